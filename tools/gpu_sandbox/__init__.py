@@ -1,0 +1,19 @@
+"""Relocatable, sealed GPU runtimes.
+
+The public interface is the names in `__all__` here and in `gpu_sandbox.elf`. Every other module is
+private and may change in any release.
+"""
+
+import os
+
+from gpu_sandbox.base.errors import GpuSandboxError
+
+__all__ = ["GpuSandboxError", "__version__", "activate"]
+__version__ = "0.1.0"
+
+
+def activate(directory: str | os.PathLike[str]) -> None:
+    """Make JAX in this process use the sandbox in `directory`. Call it before JAX's first use."""
+    from gpu_sandbox.cuda import activation  # Imported late: every command starts through here.
+
+    activation.activate(directory)

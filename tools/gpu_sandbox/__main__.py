@@ -1,0 +1,3 @@
+from gpu_sandbox.cli.main import main
+
+raise SystemExit(main())

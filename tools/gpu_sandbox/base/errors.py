@@ -1,0 +1,39 @@
+"""The one error type for mistakes that a user can mend."""
+
+import errno
+import os
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space there and try again.",
+    errno.EDQUOT: "Free some space there and try again.",
+    errno.EFBIG: "Raise the file size limit (ulimit -f) or use another file system.",
+    errno.ENOENT: "Check the path.",
+    errno.ENOTDIR: "Check the path.",
+    errno.EISDIR: "Name a file, not a folder.",
+    errno.EACCES: "Check the permissions of the file and its folder.",
+    errno.EPERM: "Check the permissions of the file and its folder.",
+    errno.EROFS: "Write to another place.",
+}
+
+
+class GpuSandboxError(Exception):
+    """Names what is wrong (`subject`, usually a file), the `cause` and the way out (`remedy`)."""
+
+    def __init__(self, subject: str | os.PathLike[str], cause: str, remedy: str) -> None:
+        super().__init__(os.fspath(subject), cause, remedy)
+        self.subject = os.fspath(subject)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.cause}. {self.remedy}"
+
+
+def from_os_error(error: OSError, subject: str | os.PathLike[str] | None = None) -> GpuSandboxError:
+    """Restate a failed system call, about `subject` or else the file that the call named."""
+    cause = error.strerror or str(error)
+    return GpuSandboxError(
+        subject or str(error.filename or "system call"),
+        cause[:1].lower() + cause[1:],
+        _REMEDIES.get(error.errno or 0, "Mend that and try again."),
+    )

@@ -1,0 +1,72 @@
+"""Hashing and copying of large files in constant memory."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+CHUNK = 1 << 20
+_FICLONE = 0x40049409
+_UNSUPPORTED = (errno.EXDEV, errno.ENOSYS, errno.EINVAL, errno.EOPNOTSUPP, errno.EPERM)
+
+
+def sha256_of(path: Path) -> str:
+    """The SHA-256 of a file, in hex."""
+    import hashlib  # Loads OpenSSL, which commands that only copy need not pay for.
+
+    digest = hashlib.sha256()
+    buffer = memoryview(bytearray(CHUNK))
+    with open(path, "rb", buffering=0) as stream:
+        while count := stream.readinto(buffer):
+            digest.update(buffer[:count])
+    return digest.hexdigest()
+
+
+def copy_contents(source: int, target: int) -> None:
+    """Fill the empty file `target` from `source`: a clone where possible, keeping holes."""
+    try:
+        fcntl.ioctl(target, _FICLONE, source)
+        return
+    except OSError:
+        pass
+    size = os.fstat(source).st_size
+    for start, end in _extents(source, size):
+        while start < end:
+            count = _copy_some(source, target, start, end - start)
+            if not count:
+                raise OSError(errno.EIO, "The input shrank while it was being copied")
+            start += count
+    os.ftruncate(target, size)
+
+
+def _extents(source: int, size: int) -> Iterator[tuple[int, int]]:
+    position = 0
+    while position < size:
+        try:
+            start = os.lseek(source, position, os.SEEK_DATA)
+            position = min(os.lseek(source, start, os.SEEK_HOLE), size)
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # Only a hole is left.
+                return
+            start, position = position, size
+        yield start, position
+
+
+def _copy_some(source: int, target: int, offset: int, count: int) -> int:
+    # Pythons built against an old glibc have no copy_file_range.
+    if hasattr(os, "copy_file_range"):
+        try:
+            if copied := os.copy_file_range(source, target, count, offset, offset):
+                return copied
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                raise
+    return os.pwrite(target, os.pread(source, min(count, CHUNK), offset), offset)
+
+
+def copy_file(source: Path, target: Path, mode: int) -> None:
+    """Copy `source` to the new file `target`."""
+    with open(source, "rb") as reader, open(target, "xb") as writer:
+        copy_contents(reader.fileno(), writer.fileno())
+        os.fchmod(writer.fileno(), mode)

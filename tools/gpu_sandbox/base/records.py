@@ -1,0 +1,85 @@
+"""Typed dataclasses from parsed JSON, with errors that name the field."""
+
+import dataclasses
+import functools
+import types
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.text import read_json
+
+T = TypeVar("T")
+_hints = functools.cache(typing.get_type_hints)
+_WORDS = {str: "text", int: "a whole number", bool: "true or false"}
+
+
+class FieldError(ValueError):
+    """A value of the wrong shape. A record's `__post_init__` raises it for a wrong value."""
+
+
+def convert(kind: type[T], value: object, where: str = "") -> T:
+    """Build `kind`, a dataclass of scalars, tuples, dicts and dataclasses, from `value`."""
+    return typing.cast(T, _convert(kind, value, where))
+
+
+def _convert(kind: Any, value: Any, where: str) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind is Any:
+        return value
+    if origin is types.UnionType:
+        return None if value is None else _convert(arguments[0], value, where)
+    if origin is tuple:
+        _expect(value, (list, tuple), "a list", where)
+        return tuple(_convert(arguments[0], v, f"{where}[{i}]") for i, v in enumerate(value))
+    if origin is dict:
+        _expect(value, (dict,), "an object", where)
+        return {k: _convert(arguments[1], v, f"{where}[{k!r}]") for k, v in value.items()}
+    if dataclasses.is_dataclass(kind):
+        return _record(kind, value, where)
+    _expect(value, (kind,), _WORDS[kind], where)
+    return value
+
+
+def _record(kind: Any, value: Any, where: str) -> Any:
+    _expect(value, (dict,), "an object", where)
+    given = {}
+    for field in dataclasses.fields(kind):
+        place = f"{where}.{field.name}".lstrip(".")
+        if field.name in value:
+            given[field.name] = _convert(_hints(kind)[field.name], value[field.name], place)
+        elif field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
+            raise FieldError(f"{place} is missing")
+    if unknown := sorted(value.keys() - given.keys()):
+        raise FieldError(f"{where or 'the top level'} has the unknown field {unknown[0]!r}")
+    return kind(**given)
+
+
+def _expect(value: object, kinds: tuple[type, ...], word: str, where: str) -> None:
+    if type(value) not in kinds:
+        raise FieldError(f"{where or 'the top level'} must be {word}")
+
+
+def read_versioned(kind: type[T], path: Path, newest: int, remedy: str) -> T:
+    """Read a JSON document whose `format_version` is at most `newest`."""
+    document = read_json(path, remedy)
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise GpuSandboxError(path, "has no valid format_version", remedy)
+    if version > newest:
+        raise GpuSandboxError(
+            path,
+            f"has format version {version}, and this release reads up to {newest}",
+            "Upgrade rules_gpu_sandbox.",
+        )
+    try:
+        return convert(kind, document)
+    except FieldError as error:
+        raise GpuSandboxError(path, str(error), remedy) from error
+
+
+def check_relative(path: str) -> None:
+    """Refuse a recorded path that could name something outside its folder."""
+    if "\0" in path or any(part in ("", ".", "..") for part in path.split("/")):
+        raise FieldError(f"{path!r} is not a plain relative path")

@@ -1,0 +1,24 @@
+"""The files under `runtimes/`, in a checkout or an installed package."""
+
+import ast
+import functools
+from pathlib import Path
+from typing import Any
+
+
+def runtimes_dir() -> Path:
+    """The folder that holds `common/`, `cuda/` and `rocm/`."""
+    package = Path(__file__).parent.parent
+    installed = package / "_runtimes"
+    return installed if installed.is_dir() else package.parent.parent / "runtimes"
+
+
+@functools.cache
+def load_data(name: str) -> dict[str, Any]:
+    """The constants of a `.bzl` file made of literals, which Starlark loads as it is."""
+    tree = ast.parse((runtimes_dir() / name).read_bytes())
+    return {
+        ast.unparse(statement.targets[0]): ast.literal_eval(statement.value)
+        for statement in tree.body
+        if isinstance(statement, ast.Assign)
+    }

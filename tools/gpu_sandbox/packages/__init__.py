@@ -1,0 +1,1 @@
+"""Locks, fetching and unpacking."""

@@ -1,0 +1,1 @@
+"""Manifest, assembly, verification and reports, for any vendor."""
