@@ -54,6 +54,7 @@ class Manifest:
     """`files` is keyed by path in the sandbox, and lists every file but the manifest itself.
 
     `host_libraries` are the names, beyond the host policy, that its maker lets come from the host.
+    `has_tools` is false where the tools were left out on purpose.
     """
 
     runtime: str
@@ -62,6 +63,7 @@ class Manifest:
     components: dict[str, ComponentEntry]
     files: dict[str, FileEntry]
     host_libraries: tuple[str, ...] = ()
+    has_tools: bool = True
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:

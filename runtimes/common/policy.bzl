@@ -1,0 +1,23 @@
+"""The libraries that any sandbox may take from the host. A runtime adds its driver.
+
+Only literals may stand here: Python reads this file too.
+"""
+
+HOST_LIBRARIES = {
+    "C++ runtime": [
+        "libgcc_s.so.1",
+        "libstdc++.so.6",
+    ],
+    "glibc": [
+        "ld-linux-aarch64.so.1",
+        "ld-linux-x86-64.so.2",
+        "libc.so.6",
+        "libdl.so.2",
+        "libm.so.6",
+        "libmvec.so.1",
+        "libpthread.so.0",
+        "libresolv.so.2",
+        "librt.so.1",
+        "libutil.so.1",
+    ],
+}
