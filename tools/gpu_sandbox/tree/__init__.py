@@ -1,0 +1,1 @@
+"""Plans where files go in a directory, and puts them there. Knows nothing of GPUs."""
