@@ -1,0 +1,107 @@
+"""Runs the Python tools from a repository rule, and fetches through Bazel's repository cache."""
+
+_SCRATCH = ".scratch"
+
+SOURCE_ATTRS = {
+    "index_url": attr.string(
+        doc = "A simple package index to fetch from with Bazel's downloader, instead of through pip.",
+    ),
+    "urls": attr.string_list(
+        doc = "URLs to fetch from with Bazel's downloader, instead of through pip. `{file}` stands for the locked file name.",
+    ),
+}
+
+def repo_tools(rctx, python_repo, watch = []):
+    """Finds the tools. Call it before any slow work, since Bazel may restart the rule here.
+
+    Args:
+      rctx: The repository context.
+      python_repo: The root of @gpu_sandbox_python, as a path.
+      watch: Files under tools/gpu_sandbox whose change should fetch the repository again.
+
+    Returns:
+      The value that `run_repo_tool` and `fetch_package` take.
+    """
+    launcher = rctx.path(Label("//tools:launch.py"))
+    for name in watch:
+        rctx.watch(launcher.dirname.get_child("gpu_sandbox/" + name))
+    return struct(
+        command = [python_repo.get_child("bin/python3"), "-I", "-S", "-B", launcher, python_repo.get_child("site")],
+        python_repo = python_repo,
+    )
+
+def host_tools(rctx, watch = []):
+    """`repo_tools` for any repository but @gpu_sandbox_python itself."""
+    return repo_tools(rctx, rctx.path(Label("@gpu_sandbox_python//:BUILD.bazel")).dirname, watch)
+
+def run_repo_tool(rctx, tools, action, request):
+    """Hands `request` to gpu_sandbox.cli.actions.<action>, or fails with its message.
+
+    Args:
+      rctx: The repository context.
+      tools: From `host_tools`.
+      action: The module's name.
+      request: What `json.encode` can write.
+
+    Returns:
+      What the action printed.
+    """
+    rctx.file(_SCRATCH + "/request.json", json.encode(request))
+    result = rctx.execute(tools.command + [action, _SCRATCH + "/request.json"], timeout = 6 * 3600)
+    if result.return_code:
+        rctx.delete(_SCRATCH)
+        fail("\n" + (result.stderr or "%s ended with code %d." % (action, result.return_code)))
+    return result.stdout
+
+def scratch_path(rctx, name):
+    """A place for a file that `clean_up` removes."""
+    return rctx.path(_SCRATCH + "/" + name)
+
+def clean_up(rctx):
+    """Removes downloads and requests: Bazel's repository cache keeps what is worth keeping."""
+    rctx.delete(_SCRATCH)
+
+def file_url(path):
+    """The file:// URL of an absolute path."""
+    text = str(path)
+    for character, code in [("%", "%25"), (" ", "%20"), ("#", "%23"), ("?", "%3F"), ("[", "%5B"), ("]", "%5D")]:
+        text = text.replace(character, code)
+    return "file://" + text
+
+def _urls_in_index(rctx, tools, package):
+    url = "%s/%s/" % (rctx.attr.index_url.rstrip("/"), package["name"])
+    page = scratch_path(rctx, "index.html")
+    rctx.download(url, page)
+    return [run_repo_tool(rctx, tools, "find_link", {"file": package["file"], "page": str(page), "url": url})]
+
+def fetch_packages(rctx, tools, packages):
+    """Gets locked wheels or source archives, checked, from the repository cache or into it.
+
+    Args:
+      rctx: The context of a rule that has SOURCE_ATTRS.
+      tools: From `host_tools`.
+      packages: Dicts with name, version, file and sha256.
+
+    Returns:
+      The files' paths as strings, good until `clean_up`.
+    """
+    paths = [scratch_path(rctx, package["file"]) for package in packages]
+    missing = []
+    for package, path in zip(packages, paths):
+        rctx.report_progress("Fetching " + package["file"])
+        if rctx.download([], path, sha256 = package["sha256"], allow_fail = True).success:
+            continue
+        if rctx.attr.urls or rctx.attr.index_url:
+            urls = [url.replace("{file}", package["file"]) for url in rctx.attr.urls]
+            rctx.download(urls or _urls_in_index(rctx, tools, package), path, sha256 = package["sha256"])
+        else:
+            missing.append((package, path))
+    if missing:
+        found = json.decode(run_repo_tool(rctx, tools, "fetch", {
+            "into": str(scratch_path(rctx, "pip")),
+            "packages": [package for package, _ in missing],
+            "python": str(tools.python_repo.get_child("user_python.txt")),
+        }))
+        for (package, path), source in zip(missing, found):
+            rctx.download(file_url(source), path, sha256 = package["sha256"])
+    return [str(path) for path in paths]

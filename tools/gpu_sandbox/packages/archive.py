@@ -1,0 +1,228 @@
+"""Reads the members of wheels, tar files and folders, within limits."""
+
+import contextlib
+import functools
+import hashlib
+import lzma
+import os
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from gpu_sandbox.base.errors import GpuSandboxError, from_os_error
+from gpu_sandbox.base.files import CHUNK
+from gpu_sandbox.base.units import format_size
+
+MAX_MEMBERS = 500_000
+MAX_MEMBER_BYTES = 16 * 10**9
+MAX_TOTAL_BYTES = 64 * 10**9
+
+_REMEDY = "Download it again, or check that it is the right file."
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class _DamagedError(Exception):
+    pass
+
+
+_DAMAGE = (
+    _DamagedError,
+    EOFError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A regular file, or a link to `link`. In a tar file, read it before asking for the next."""
+
+    name: str
+    size: int
+    chunks: Callable[[], Iterator[bytes]]
+    link: str | None = None
+    executable: bool = False
+
+
+def members(source: Path) -> Iterator[Member]:
+    """The files of a zip file, a tar file (plain, gzip, xz, bzip2 or zstd) or a folder."""
+    if source.is_dir():
+        yield from _in_folder(source)
+        return
+    with open(source, "rb") as stream, _damage_reported(source):
+        magic = stream.read(4)
+        stream.seek(0)
+        if magic.startswith(b"PK"):
+            yield from _limited(source, _in_zip(source, stream))
+        else:
+            yield from tar_members(source, stream, zstd=magic == _ZSTD_MAGIC)
+
+
+def tar_members(source: Path, stream: IO[bytes], *, zstd: bool = False) -> Iterator[Member]:
+    """The files of the tar data in `stream`, which is part or all of `source`."""
+    with _damage_reported(source):
+        yield from _limited(source, _in_tar(source, stream, zstd))
+
+
+def extract(member: Member, target: Path, mode: int = 0o555) -> str:
+    """Write a member to the new file `target` and return its SHA-256.
+
+    Bazel gives outputs the mode 0555, so only a file that has it can be hard-linked into one.
+    """
+    digest = hashlib.sha256()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(target, "xb") as stream:
+            for chunk in member.chunks():
+                digest.update(chunk)
+                stream.write(chunk)
+            os.fchmod(stream.fileno(), mode)
+    except OSError as error:
+        raise from_os_error(error, error.filename or target) from error
+    return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def _damage_reported(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        reason = str(error).partition("\n")[0].rstrip(":")
+        cause = f"is cut off, damaged or no archive ({reason})"
+        raise GpuSandboxError(source, cause, _REMEDY) from error
+
+
+def _limited(source: Path, found: Iterator[Member]) -> Iterator[Member]:
+    total = 0
+    for count, member in enumerate(found, 1):
+        total += member.size
+        if member.name.startswith("/") or ".." in member.name.split("/") or "\0" in member.name:
+            cause = f"its member {member.name!r} would land outside its folder"
+        elif member.size > MAX_MEMBER_BYTES:
+            cause = f"its member {member.name} unpacks past the limit of {format_size(MAX_MEMBER_BYTES)}"
+        elif total > MAX_TOTAL_BYTES:
+            cause = f"unpacks past the limit of {format_size(MAX_TOTAL_BYTES)}"
+        elif count > MAX_MEMBERS:
+            cause = f"has more than the limit of {MAX_MEMBERS} members"
+        else:
+            yield member
+            continue
+        raise GpuSandboxError(source, cause, "Check that it is the right file.")
+
+
+def _plain(name: str) -> str:
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    return "/" * name.startswith("/") + "/".join(parts)
+
+
+def _read_chunks(source: Path, opener: Callable[[], Any]) -> Iterator[bytes]:
+    with _damage_reported(source), opener() as stream:
+        while chunk := stream.read(CHUNK):
+            yield chunk
+
+
+def _in_folder(root: Path) -> Iterator[Member]:
+    """Links are followed, since a toolkit's `lib64` and `include` are links; each folder once."""
+    pending = [(root, frozenset[str]())]
+    count = 0
+    while pending:
+        folder, above = pending.pop()
+        if (real := os.path.realpath(folder)) in above:
+            continue
+        for path in sorted(folder.iterdir()):
+            if (count := count + 1) > MAX_MEMBERS:
+                cause = f"has more than the limit of {MAX_MEMBERS} files"
+                raise GpuSandboxError(root, cause, "Name a folder further down.")
+            if path.is_dir():
+                pending.append((path, above | {real}))
+            elif path.is_file():
+                status = path.stat()
+                chunks = functools.partial(_read_chunks, path, functools.partial(open, path, "rb"))
+                name = path.relative_to(root).as_posix()
+                yield Member(name, status.st_size, chunks, executable=bool(status.st_mode & 0o100))
+
+
+def _in_tar(source: Path, stream: IO[bytes], zstd: bool) -> Iterator[Member]:
+    if zstd:
+        import zstandard
+
+        stream = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+    with tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as tar:
+        for info in tar:
+            if info.isreg() or info.issym() or info.islnk():
+                yield Member(
+                    _plain(info.name),
+                    info.size,
+                    functools.partial(
+                        _read_chunks, source, functools.partial(tar.extractfile, info)
+                    ),
+                    link=None if info.isreg() else "/" * info.islnk() + info.linkname,
+                    executable=bool(info.mode & 0o100),
+                )
+
+
+def _in_zip(source: Path, stream: IO[bytes]) -> Iterator[Member]:
+    with zipfile.ZipFile(stream) as archive:
+        for info in archive.infolist():
+            mode = info.external_attr >> 16
+            if info.is_dir() or stat.S_ISLNK(mode):
+                continue
+            chunks = functools.partial(_zip_chunks, source, stream.fileno(), info)
+            yield Member(_plain(info.filename), info.file_size, chunks, None, bool(mode & 0o100))
+
+
+def _inflater() -> Any:
+    """ISA-L inflates twice as fast as zlib. It is missing only while it is itself installed."""
+    try:
+        from isal import isal_zlib
+    except ImportError:
+        return zlib
+    return isal_zlib
+
+
+def _zip_chunks(source: Path, descriptor: int, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    inflate = _inflater()
+    size = checksum = 0
+    with _damage_reported(source):
+        if info.flag_bits & 1 or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
+            raise _DamagedError(f"{info.filename} is encrypted or not packed with deflate")
+        chunks = _packed(descriptor, info)
+        try:
+            for chunk in _inflated(inflate, chunks) if info.compress_type else chunks:
+                size += len(chunk)
+                if size > info.file_size:
+                    raise _DamagedError(f"{info.filename} unpacks past its stated size")
+                checksum = inflate.crc32(chunk, checksum)
+                yield chunk
+        except inflate.error as error:
+            raise _DamagedError(f"{info.filename}: {error}") from error
+        if (size, checksum) != (info.file_size, info.CRC):
+            raise _DamagedError(f"{info.filename} fails its checksum")
+
+
+def _packed(descriptor: int, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    header = os.pread(descriptor, 30, max(info.header_offset, 0))
+    if len(header) < 30 or not header.startswith(b"PK\3\4"):
+        raise _DamagedError(f"{info.filename} has no header")
+    start = info.header_offset + 30 + sum(struct.unpack_from("<HH", header, 26))
+    end = start + info.compress_size
+    while start < end and (data := os.pread(descriptor, min(CHUNK // 4, end - start), start)):
+        start += len(data)
+        yield data
+
+
+def _inflated(inflate: Any, packed: Iterator[bytes]) -> Iterator[bytes]:
+    state = inflate.decompressobj(-zlib.MAX_WBITS)
+    for data in packed:
+        while not state.eof and (chunk := state.decompress(data, CHUNK)):
+            yield chunk
+            data = state.unconsumed_tail
+    yield state.flush()
