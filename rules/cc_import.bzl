@@ -1,0 +1,5 @@
+"""Imports a prebuilt library, edited if need be."""
+
+load("//rules/private:cc_import.bzl", _cc_import = "cc_import")
+
+cc_import = _cc_import
