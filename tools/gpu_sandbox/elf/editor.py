@@ -1,0 +1,34 @@
+"""Applying and confirming edits: the writing half of the public interface."""
+
+from collections.abc import Sequence
+
+from gpu_sandbox.elf.dynamic import Dynamic
+from gpu_sandbox.elf.edits import Edits
+from gpu_sandbox.elf.image import open_image
+from gpu_sandbox.elf.planner import plan
+from gpu_sandbox.elf.source import StrPath
+from gpu_sandbox.elf.writer import staged
+
+
+def apply(path: StrPath, edits: Edits, output: StrPath | None = None) -> None:
+    """Make `edits` to the file at `path`, or to a copy of it at `output`.
+
+    The result appears whole or not at all. In place, a file that needs no change is not touched.
+    """
+    with open_image(path) as image:
+        planned = plan(Dynamic(image), [edits])
+        if planned.patches or output is not None:
+            with staged(image.source, planned, path if output is None else output):
+                pass
+
+
+def check(original: StrPath, edited: StrPath, edits: Edits) -> None:
+    """Confirm with LIEF that `edited` is `original` with `edits` made and nothing else changed."""
+    check_steps(original, edited, [edits])
+
+
+def check_steps(original: StrPath, edited: StrPath, steps: Sequence[Edits]) -> None:
+    """`check`, for several sets of edits made in turn."""
+    from gpu_sandbox.elf.confirm import confirm  # Importing LIEF takes longer than an edit.
+
+    confirm(original, edited, steps)

@@ -1,0 +1,84 @@
+"""Finds room for more program headers where the table already is.
+
+`strip` puts the table back after the file header whatever it finds there, so a table that has
+moved breaks a file that is stripped later.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.image import Image, has_contents
+from gpu_sandbox.elf.tables import DYNAMIC, Table, overlap
+
+_MAX_PADDING = 16
+
+
+class Room(NamedTuple):
+    """What must get out of the way of the longer table."""
+
+    tables: tuple[Table, ...] = ()
+    section_headers: bool = False
+
+
+def find_room(image: Image, tables: Sequence[Table], extra: int) -> Room | None:
+    """Room for `extra` more headers, or `None` if code or data is in the way."""
+    header = image.header
+    start, size = header.phoff + header.phnum * header.phentsize, extra * header.phentsize
+    # All of the table must be mapped by one segment, or else none of it.
+    touched = [each for each in image.loads if _touches(each.offset, each.size, image, extra)]
+    if start + size > image.source.size or any(
+        each.offset > header.phoff or each.offset + each.size < start + size for each in touched
+    ):
+        return None
+    moving = tuple(each for each in tables if overlap(start, size, each.offset, each.size))
+    # Code may read `_DYNAMIC`, so the old dynamic table must stay whole.
+    if any(each.key == DYNAMIC for each in moving):
+        return None
+    claimed = [(start, size), *((each.offset, each.size) for each in moving)]
+    for offset, length in occupants(image):
+        if any(overlap(offset, length, *each) for each in claimed) and not any(
+            each.holds(offset, length) for each in moving
+        ):
+            return None
+    if not _sections_are_complete(image, tables) and not _only_padding_between(
+        image, moving, start, start + size, mapped=bool(touched)
+    ):
+        return None
+    return Room(moving, overlap(start, size, header.shoff, len(image.sections) * header.shentsize))
+
+
+def occupants(image: Image) -> list[tuple[int, int]]:
+    """The file range of everything that a header names, other than containers of other things."""
+    containers = (c.PT_NULL, c.PT_LOAD, c.PT_PHDR, c.PT_GNU_RELRO, c.PT_GNU_STACK)
+    ranges = [(each.offset, each.size) for each in image.segments if each.type not in containers]
+    return ranges + [(each.offset, each.size) for each in image.sections if has_contents(each)]
+
+
+def _touches(offset: int, size: int, image: Image, extra: int) -> bool:
+    header = image.header
+    return overlap(offset, size, header.phoff, (header.phnum + extra) * header.phentsize)
+
+
+def _sections_are_complete(image: Image, tables: Sequence[Table]) -> bool:
+    """Whether bytes in no section can be taken for unused."""
+    starts = {each.offset for each in image.sections if has_contents(each)}
+    return bool(starts) and all(each.offset in starts for each in tables)
+
+
+def _only_padding_between(
+    image: Image, tables: Sequence[Table], start: int, end: int, *, mapped: bool
+) -> bool:
+    """Whether the range holds nothing but the tables and the zeros that align them."""
+    gaps = []
+    for table in tables:
+        gaps.append((start, table.offset))
+        start = table.end
+    if start < end and mapped:  # Zeros that no table follows may be the program's data.
+        return False
+    return all(
+        (stop - at < _MAX_PADDING or not mapped)
+        and not any(image.source.read(at, stop - at, "padding"))
+        for at, stop in [*gaps, (start, end)]
+        if at < stop
+    )

@@ -1,0 +1,194 @@
+"""Turns a draft into the bytes to write, with every pointer to a moved table following it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.annex import prefix
+from gpu_sandbox.elf.codec import Entry, ProgramHeader, SectionHeader
+from gpu_sandbox.elf.contents import Contents
+from gpu_sandbox.elf.draft import Draft
+from gpu_sandbox.elf.image import is_loaded
+from gpu_sandbox.elf.layout import Layout, lay_out
+from gpu_sandbox.elf.strings import encode
+from gpu_sandbox.elf.tables import DYNAMIC, INTERPRETER, NOTES, Table, find_tables
+
+
+class Patch(NamedTuple):
+    """Bytes to write at an offset, and what they are."""
+
+    offset: int
+    data: bytes
+    what: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The edited file is the original, cut to `kept` bytes, with these patches on top."""
+
+    kept: int
+    patches: tuple[Patch, ...]
+
+
+class Patcher:
+    """Places one draft's tables and lists the writes."""
+
+    def __init__(self, draft: Draft, contents: Contents) -> None:
+        self._draft, self._contents = draft, contents
+        self._image = draft.dynamic.image
+        self._tables = find_tables(draft.dynamic)
+        self._data = self._changed_tables()
+        outgrown = {each: len(data) for each, data in self._data.items() if len(data) > each.size}
+        if (dynamic := self._table(DYNAMIC)) and self._dynamic_must_move(dynamic):
+            outgrown[dynamic] = (len(draft.entries) + 1) * self._image.codec.entry.size
+        self._layout = lay_out(
+            self._image, self._tables, self._wanted_segments(), outgrown, draft.page_size
+        )
+        self._places = {each: each._replace(size=len(data)) for each, data in self._data.items()}
+        for old, new in self._layout.moves.items():
+            self._places[old] = new._replace(size=self._places.get(old, new).size)
+
+    def plan(self) -> Plan:
+        """The writes, less those that would change nothing."""
+        source, annex = self._image.source, self._layout.annex
+        kept = min(source.size, annex.offset) if annex else source.size
+        relocations = [Patch(*each, "relocations") for each in self._contents.relocations]
+        patches = [
+            each
+            for each in (*self._table_patches(), *self._header_patches())
+            if each.offset + len(each.data) > kept
+            or source.read(each.offset, len(each.data), each.what) != each.data
+        ]
+        return Plan(kept, (*relocations, *patches))
+
+    def _table(self, key: int) -> Table | None:
+        return next((each for each in self._tables if each.key == key), None)
+
+    def _changed_tables(self) -> dict[Table, bytes]:
+        changed, draft, found = dict(self._contents.tables), self._draft, {}
+        if draft.interpreter is not None and draft.interpreter != draft.dynamic.interpreter:
+            changed[INTERPRETER] = encode(draft.interpreter) + b"\0"
+        for key, data in changed.items():
+            if not (table := self._table(key)):
+                raise self._image.source.damaged("a table to be edited is empty or is not loaded")
+            found[table] = data
+        return found
+
+    def _dynamic_must_move(self, table: Table) -> bool:
+        draft = self._draft
+        if (len(draft.entries) + 1) * self._image.codec.entry.size > table.size:
+            return True
+        # The loader writes into DT_DEBUG even where the linker made the table read-only.
+        gains_debug = draft.value(c.DT_DEBUG) is not None and c.DT_DEBUG not in draft.dynamic.values
+        load = self._image.load_at(table.address, table.size, table.name)
+        return gains_debug and not load.flags & c.PF_W
+
+    def _wanted_segments(self) -> list[ProgramHeader]:
+        segments, execstack = list(self._image.segments), self._draft.execstack
+        if execstack is None:
+            return segments
+        if not self._image.segment(c.PT_GNU_STACK):
+            segments.append(ProgramHeader(c.PT_GNU_STACK, c.PF_R | c.PF_W, 0, 0, 0, 0, 0, 16))
+        return [
+            each._replace(flags=each.flags & ~c.PF_X | (c.PF_X if execstack else 0))
+            if each.type == c.PT_GNU_STACK
+            else each
+            for each in segments
+        ]
+
+    def _table_patches(self) -> Iterator[Patch]:
+        if annex := self._layout.annex:
+            yield Patch(annex.offset, prefix(annex.size), "the new segment's mark")
+        for old, new in self._places.items():
+            if old.key != DYNAMIC:
+                data = self._data.get(old) or self._image.source.read(
+                    old.offset, old.size, old.name
+                )
+                yield Patch(new.offset, data, old.name)
+        if table := self._table(DYNAMIC):
+            yield from self._dynamic_patches(table)
+
+    def _dynamic_patches(self, old: Table) -> Iterator[Patch]:
+        draft, new, annex = self._draft, self._places.get(old, old), self._layout.annex
+        entry_size = self._image.codec.entry.size
+        pointers = {t.key: place.address for t, place in self._places.items() if t.key > 0}
+        entries = [(tag, pointers.get(tag, value)) for tag, value in draft.entries]
+        entries = self._with_mips_offset(entries, old, new)
+        # In place, only as far as the old or the new entries reach.
+        used = (max(len(entries), len(draft.dynamic.entries)) + 1) * entry_size
+        size = new.size if old in self._places else used
+        yield Patch(new.offset, self._pack_entries(entries).ljust(size, b"\0"), old.name)
+        if annex and old in self._places and old.end <= annex.offset:
+            # Code that reads `_DYNAMIC` still gets the old table, so that must lead to live ones.
+            if (strings_size := draft.value(c.DT_STRSZ)) is not None:
+                pointers[c.DT_STRSZ] = strings_size
+            stale = [(tag, pointers.get(tag, value)) for tag, value in draft.dynamic.entries]
+            yield Patch(old.offset, self._pack_entries(stale), "the old .dynamic")
+
+    def _pack_entries(self, entries: Sequence[Entry]) -> bytes:
+        return b"".join(self._image.codec.entry.pack(*each) for each in entries)
+
+    def _with_mips_offset(self, entries: list[Entry], old: Table, new: Table) -> list[Entry]:
+        """`DT_MIPS_RLD_MAP_REL` counts from the address of its own entry."""
+        tag, codec = c.DT_MIPS_RLD_MAP_REL, self._image.codec
+        if self._image.header.machine == c.EM_MIPS and tag in self._draft.dynamic.values:
+            was = [each for each, _ in self._draft.dynamic.entries].index(tag)
+            now = [each for each, _ in entries].index(tag)
+            moved = new.address - old.address + (now - was) * codec.entry.size
+            entries[now] = (tag, (entries[now][1] - moved) % (1 << codec.bits))
+        return entries
+
+    def _header_patches(self) -> Iterator[Patch]:
+        image, layout = self._image, self._layout
+        segments = [_follow_segment(each, self._places) for each in layout.segments]
+        yield Patch(layout.phoff, image.codec.pack_program_headers(segments), "program headers")
+        yield from self._section_patches(layout)
+        ident = image.header.ident
+        header = image.header._replace(
+            ident=ident[:7] + bytes([self._draft.os_abi]) + ident[8:],
+            phoff=layout.phoff,
+            phnum=len(segments),
+            shoff=layout.shoff,
+        )
+        yield Patch(0, image.codec.file_header.pack(*header), "file header")
+
+    def _section_patches(self, layout: Layout) -> Iterator[Patch]:
+        image = self._image
+        sections = [self._follow_section(each) for each in image.sections]
+        if sections != image.sections or layout.shoff != image.header.shoff:
+            data = b"".join(image.codec.section_header.pack(*each) for each in sections)
+            yield Patch(layout.shoff, data, "section headers")
+
+    def _follow_section(self, section: SectionHeader) -> SectionHeader:
+        tables = self._tables if is_loaded(section) else ()
+        old = next((each for each in tables if each.holds(section.offset, section.size)), None)
+        if not old:
+            return section
+        if old.key in (c.DT_VERSYM, c.DT_VERNEED) and self._draft.value(old.key) is None:
+            # Removing the header would renumber the sections that symbols refer to.
+            section = section._replace(type=c.SHT_PROGBITS, link=0, info=0, entry_size=0)
+        elif old.key == c.DT_VERNEED and old in self._data:
+            section = section._replace(info=self._contents.need_count)
+        if not (new := self._places.get(old)):
+            return section
+        within = section.offset - old.offset
+        size = section.size if within or old.key == NOTES else new.size
+        return section._replace(offset=new.offset + within, address=new.address + within, size=size)
+
+
+def _follow_segment(segment: ProgramHeader, places: Mapping[Table, Table]) -> ProgramHeader:
+    if segment.type in (c.PT_NULL, c.PT_LOAD, c.PT_PHDR, c.PT_GNU_RELRO, c.PT_GNU_STACK):
+        return segment
+    for old, new in places.items():
+        if (segment.type, old.key) in ((c.PT_DYNAMIC, DYNAMIC), (c.PT_INTERP, INTERPRETER)):
+            within, size = 0, new.size
+        elif old.holds(segment.offset, segment.size):
+            within, size = segment.offset - old.offset, segment.size
+        else:
+            continue
+        address = new.address + within
+        return ProgramHeader(
+            *segment[:2], new.offset + within, address, address, size, size, segment.align
+        )
+    return segment

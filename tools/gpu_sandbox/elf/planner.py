@@ -1,0 +1,92 @@
+"""Makes edits on a draft of the dynamic tables and plans the writes. It only reads the file."""
+
+from collections.abc import Sequence
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf import needed_edits, symbol_edits
+from gpu_sandbox.elf.contents import Contents, render
+from gpu_sandbox.elf.draft import Draft
+from gpu_sandbox.elf.dynamic import Dynamic
+from gpu_sandbox.elf.edits import Edits, os_abi_number
+from gpu_sandbox.elf.patches import Patcher, Plan
+from gpu_sandbox.elf.rpath_edits import edit_rpath
+
+_NOTHING = Edits()
+_HEADER_EDITS = ("interpreter", "os_abi", "execstack", "page_size")
+_NOT_LOADABLE = {
+    "object": ("is an object file, not a linked one", "Edit what is linked from it."),
+    "core": ("is a core dump", "Name a shared library or an executable."),
+    "debug": ("holds only debug information", "Edit the file that it was split from."),
+    "unknown": ("is an ELF file of an unknown type", "Name a shared library or an executable."),
+}
+
+
+def require_loadable(dynamic: Dynamic) -> None:
+    """Refuse an ELF file that is neither a library nor a program."""
+    source = dynamic.image.source
+    if refusal := _NOT_LOADABLE.get(dynamic.kind):
+        raise GpuSandboxError(source.path, *refusal)
+    if not dynamic.image.loads:
+        raise source.damaged("it has no loadable segment")
+
+
+def require_interpreter(dynamic: Dynamic) -> str:
+    """The file's interpreter, which it must have."""
+    if dynamic.interpreter is None:
+        what = "is statically linked" if dynamic.kind.startswith("static") else "is a library"
+        cause = f"{what} and has no interpreter"
+        raise GpuSandboxError(dynamic.image.source.path, cause, "Name a dynamic executable.")
+    return dynamic.interpreter
+
+
+def plan(dynamic: Dynamic, steps: Sequence[Edits]) -> Plan:
+    """Plan one write that has the effect of each set of edits in turn."""
+    require_loadable(dynamic)
+    draft, tables_edited = Draft(dynamic), False
+    for edits in steps:
+        _edit_headers(draft, edits)
+        if _touches_tables(edits):
+            draft.require_dynamic()
+            _edit_tables(draft, edits)
+            tables_edited = True
+    return Patcher(draft, render(draft) if tables_edited else Contents()).plan()
+
+
+def _touches_tables(edits: Edits) -> bool:
+    return any(
+        value != getattr(_NOTHING, name)
+        for name, value in vars(edits).items()
+        if name not in _HEADER_EDITS
+    )
+
+
+def _edit_headers(draft: Draft, edits: Edits) -> None:
+    if edits.interpreter is not None:
+        require_interpreter(draft.dynamic)
+        draft.interpreter = edits.interpreter
+    if edits.os_abi is not None:
+        draft.os_abi = os_abi_number(edits.os_abi)
+    if edits.execstack is not None:
+        draft.execstack = edits.execstack
+    draft.page_size = edits.page_size or draft.page_size
+
+
+def _edit_tables(draft: Draft, edits: Edits) -> None:
+    if edits.soname is not None:
+        draft.set_text(c.DT_SONAME, edits.soname)
+    if edits.remove_needed:
+        needed_edits.remove_needed(draft, set(edits.remove_needed))
+    if edits.add_needed:
+        needed_edits.add_needed(draft, edits.add_needed)
+    if edits.replace_needed:
+        needed_edits.replace_needed(draft, edits.replace_needed)
+    edit_rpath(draft, edits)
+    if edits.clear_symbol_versions:
+        symbol_edits.clear_versions(draft, set(edits.clear_symbol_versions))
+    if edits.rename_dynamic_symbols:
+        symbol_edits.rename_symbols(draft, edits.rename_dynamic_symbols)
+    if edits.no_default_lib:
+        draft.set_value(c.DT_FLAGS_1, (draft.value(c.DT_FLAGS_1) or 0) | c.DF_1_NODEFLIB)
+    if edits.add_debug_tag and draft.value(c.DT_DEBUG) is None:
+        draft.set_value(c.DT_DEBUG, 0)

@@ -1,0 +1,135 @@
+"""Where the metadata lies that only headers and dynamic entries point to, and so can move."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.codec import ProgramHeader, round_up
+from gpu_sandbox.elf.dynamic import Dynamic
+from gpu_sandbox.elf.hashes import GnuHash, SysvHash
+from gpu_sandbox.elf.image import Image
+from gpu_sandbox.elf.symbol_table import count_symbols
+from gpu_sandbox.elf.versions import read_definitions, read_needs
+
+# A table's key is the dynamic tag that points to it, or one of these.
+DYNAMIC, INTERPRETER, NOTES = -1, -2, -3
+
+_NAMES = {
+    DYNAMIC: ".dynamic",
+    INTERPRETER: ".interp",
+    NOTES: "notes",
+    c.DT_STRTAB: ".dynstr",
+    c.DT_SYMTAB: ".dynsym",
+    c.DT_HASH: ".hash",
+    c.DT_GNU_HASH: ".gnu.hash",
+    c.DT_VERSYM: ".gnu.version",
+    c.DT_VERDEF: ".gnu.version_d",
+    c.DT_VERNEED: ".gnu.version_r",
+}
+# Other owners' notes may hold offsets from themselves, as Crashpad's and HWASan's do.
+_PLAIN_NOTE_OWNERS = (b"GNU", b"Go", b"FDO", b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD", b"SuSE")
+_MAX_NOTE_BYTES = 1 << 14
+
+
+class Table(NamedTuple):
+    """One piece of metadata, at its place in the file and in memory."""
+
+    key: int
+    offset: int
+    address: int
+    size: int
+
+    @property
+    def name(self) -> str:
+        """What linkers call it."""
+        return _NAMES[self.key]
+
+    @property
+    def end(self) -> int:
+        """The offset after it."""
+        return self.offset + self.size
+
+    def holds(self, offset: int, size: int) -> bool:
+        """Whether a range of the file lies wholly within it."""
+        return size > 0 and self.offset <= offset and offset + size <= self.end
+
+
+def overlap(start: int, size: int, other_start: int, other_size: int) -> bool:
+    """Whether two ranges share a byte."""
+    return max(start, other_start) < min(start + size, other_start + other_size)
+
+
+def find_tables(dynamic: Dynamic) -> list[Table]:
+    """The file's tables, in file order. They share no byte with each other or with a header."""
+    image, tables = dynamic.image, set()
+    for key, address, size in _extents(dynamic):
+        section = image.section_at(address) if key != NOTES else None
+        if section and key == DYNAMIC:  # Its spare entries must be spare by both accounts.
+            used = (len(dynamic.entries) + 1) * image.codec.entry.size
+            size = max(used, min(size, section.size))
+        elif section:  # Linkers and other editors pad.
+            size = max(size, section.size)
+        if size:
+            tables.add(Table(key, image.offset_of(address, size, _NAMES[key]), address, size))
+    header, codec = image.header, image.codec
+    ranges = [(each.offset, each.size, each.name) for each in tables] + [
+        (0, codec.file_header.size, "the file header"),
+        (header.phoff, header.phnum * header.phentsize, "the program headers"),
+        (header.shoff, len(image.sections) * header.shentsize, "the section headers"),
+    ]
+    end, previous = 0, ""
+    for offset, size, name in sorted(each for each in ranges if each[1]):
+        if offset < end:
+            raise image.source.damaged(f"{previous} and {name} overlap")
+        end, previous = offset + size, name
+    return sorted(tables, key=lambda each: each.offset)
+
+
+def _extents(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
+    """Each table's key, address and size."""
+    image, values = dynamic.image, dynamic.values
+    if dynamic.segment:
+        yield DYNAMIC, dynamic.segment.address, dynamic.segment.size
+    if (interpreter := image.segment(c.PT_INTERP)) and _is_mapped(image, interpreter):
+        yield INTERPRETER, interpreter.address, interpreter.size
+    notes = {each for each in image.segments if each.type == c.PT_NOTE and _is_mapped(image, each)}
+    for note in notes:
+        alone = not any(overlap(note.offset, note.size, n.offset, n.size) for n in notes - {note})
+        if alone and _is_plain(image, note):
+            yield NOTES, note.address, note.size
+    sizes = {
+        c.DT_STRTAB: lambda: values.get(c.DT_STRSZ, 0),
+        c.DT_SYMTAB: lambda: count_symbols(dynamic) * image.codec.symbol.size,
+        c.DT_VERSYM: lambda: count_symbols(dynamic) * 2,
+        c.DT_HASH: lambda: SysvHash(image, values[c.DT_HASH]).size,
+        c.DT_GNU_HASH: lambda: GnuHash(image, values[c.DT_GNU_HASH]).size,
+        c.DT_VERDEF: lambda: read_definitions(dynamic)[1],
+        c.DT_VERNEED: lambda: read_needs(dynamic)[1],
+    }
+    yield from ((tag, values[tag], size()) for tag, size in sizes.items() if tag in values)
+
+
+def _is_mapped(image: Image, segment: ProgramHeader) -> bool:
+    return any(
+        load.address - load.offset == segment.address - segment.offset
+        and load.offset <= segment.offset <= load.offset + load.size - segment.size
+        for load in image.loads
+    )
+
+
+def _is_plain(image: Image, segment: ProgramHeader) -> bool:
+    """Whether the segment holds only notes that mean the same at any address."""
+    if segment.size > _MAX_NOTE_BYTES:
+        return False
+    data, layout = image.source.read(segment.offset, segment.size, "a note"), image.codec.note
+    position = 0
+    while position + layout.size <= len(data):
+        name_size, size, _ = layout.unpack_from(data, position)
+        if not name_size:  # Padding between notes of different alignments.
+            position += 4
+            continue
+        position += layout.size
+        if data[position : position + name_size].rstrip(b"\0") not in _PLAIN_NOTE_OWNERS:
+            return False
+        position += round_up(name_size, 4) + round_up(size, 4)
+    return True
