@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from gpu_sandbox.base.errors import GpuSandboxError
 
@@ -11,6 +11,7 @@ MAX_ALTERNATIVES = 4096
 # An escape, a whole character class, or any one character.
 _TOKEN = re.compile(r"\\.|\[[!^]?(?:\\.|[^\\\]])+\]|.", re.DOTALL)
 _CLASS_ITEM = re.compile(r"(\\.|.)(?:-(\\.|.))?", re.DOTALL)
+_ANY_DEPTH = ["*", "*"]
 _Tokens = tuple[str, ...]
 
 
@@ -21,7 +22,7 @@ class Globs:
         self.name = name
         self.patterns = tuple(patterns)
         self._each = [re.compile(self._translate(p), re.DOTALL) for p in self.patterns]
-        self._any = re.compile("|".join(r.pattern for r in self._each) or "(?!)", re.DOTALL)
+        self._any = re.compile("|".join(["(?!)", *(r.pattern for r in self._each)]), re.DOTALL)
 
     def match(self, text: str) -> bool:
         """Whether one of the patterns matches all of `text`."""
@@ -92,18 +93,15 @@ def _regex(tokens: _Tokens) -> str:
         else:
             segments[-1].append(token)
     parts: list[str] = []
-    for position, segment in enumerate(segments):
-        last = position == len(segments) - 1
-        if segment != ["*", "*"]:
-            parts += [_segment(segment), "" if last else "/"]
-        elif not last:
-            if parts[-1:] != ["(?:.*/)?"]:
-                parts.append("(?:.*/)?")
-        else:
-            while parts[-1:] == ["(?:.*/)?"]:
-                parts.pop()
+    for segment, following in zip_longest(segments, segments[1:]):
+        if segment != _ANY_DEPTH:
+            parts += [_segment(segment), "" if following is None else "/"]
+        elif following is None:
             parts[-1:] = ["(?:/.*)?" if parts else ".*"]  # `a/**` matches `a` too.
-    return "".join(parts)
+        elif following != _ANY_DEPTH:
+            parts.append("(?:.*/)?")
+    # `**/*` and `*/**` do not match the root package, whose name is empty.
+    return "(?=.)" * (len(segments) > 1) + "".join(parts)
 
 
 def _segment(tokens: list[str]) -> str:
