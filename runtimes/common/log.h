@@ -1,0 +1,40 @@
+/* The log that GPU_SANDBOX_LOG turns on, for the shim and the loader. */
+#ifndef GPU_SANDBOX_LOG_H
+#define GPU_SANDBOX_LOG_H
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, position + 1)))
+
+/* One write a line, so that lines of several threads or processes stay whole. */
+static inline void write_line(int fd, const char *text, const char *end) {
+  char *line;
+  int length = asprintf(&line, "gpu-sandbox: %s%s\n", text, end);
+  if (length < 0) return;
+  ssize_t written = write(fd, line, (size_t)length);
+  (void)written; /* There is nowhere left to report a failure. */
+  free(line);
+}
+
+/* A value with a slash names a file to append to; any other but "0" means standard error. */
+PRINTF_LIKE(1) static inline void log_line(const char *format, ...) {
+  const char *where = secure_getenv("GPU_SANDBOX_LOG");
+  if (!where || !where[0] || strcmp(where, "0") == 0) return;
+  char *text;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&text, format, arguments);
+  va_end(arguments);
+  if (length < 0) return;
+  int fd = strchr(where, '/') ? open(where, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
+  write_line(fd >= 0 ? fd : STDERR_FILENO, text, "");
+  if (fd >= 0) close(fd);
+  free(text);
+}
+
+#endif

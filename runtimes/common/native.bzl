@@ -1,0 +1,64 @@
+"""How the shim and the loader are compiled, by Bazel and by `gpu-sandbox assemble` alike.
+
+Only literals may stand here: Python reads this file too. Paths are relative to this folder.
+"""
+
+COPTS = [
+    "-std=c11",
+    "-D_GNU_SOURCE",
+    "-O2",
+    "-g0",
+    "-U_FORTIFY_SOURCE",
+    "-fPIC",
+    # Link-time optimisation would part the .symver directives from the calls that they pin.
+    "-fno-lto",
+    "-ffunction-sections",
+    "-fvisibility=hidden",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    # Messages are cut to fit their buffers on purpose.
+    "-Wno-unknown-warning-option",
+    "-Wno-format-truncation",
+]
+
+# A new glibc has these symbols in libc, so the linker sees no need for the libraries.
+OLD_GLIBC_LINKOPTS = [
+    "-Wl,--push-state,--no-as-needed",
+    "-l:libdl.so.2",
+    "-l:libpthread.so.0",
+    "-Wl,--pop-state",
+]
+
+SHARED_LINKOPTS = [
+    "-Wl,--gc-sections",
+    "-Wl,--hash-style=gnu",
+    "-Wl,-Bsymbolic",
+    "-Wl,-s",
+    "-Wl,-z,noexecstack",
+    # Other libraries keep pointers into these.
+    "-Wl,-z,nodelete",
+    "-Wl,-z,now",
+    "-Wl,-z,relro",
+]
+
+SHIM_LINKOPTS = ["-Wl,-z,initfirst"]
+
+SHIM_SOURCES = [
+    "shim/directory.c",
+    "shim/elf_file.c",
+    "shim/entry.c",
+    "shim/group.c",
+    "shim/loaded.c",
+    "shim/names.c",
+    "shim/plan.c",
+    "shim/report.c",
+]
+
+LOADER_SOURCES = [
+    "loader/cuda_driver.c",
+    "loader/environment.c",
+    "loader/find.c",
+    "loader/load.c",
+    "loader/runfiles.c",
+]

@@ -1,0 +1,103 @@
+/* Reads DT_SONAME and DT_NEEDED from a file without mapping it. */
+#include "shim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MAX_DYNAMIC_BYTES = 1 << 20 };
+static const char DAMAGED[] = "it is cut off or damaged";
+
+struct file {
+  int fd;
+  uint64_t size;
+  Elf64_Phdr *segments;
+  size_t segment_count;
+};
+
+static bool inside(const struct file *file, uint64_t offset, uint64_t size) {
+  return offset <= file->size && size <= file->size - offset;
+}
+
+/* `size` bytes and a NUL after them, or null. */
+static void *read_block(const struct file *file, uint64_t offset, uint64_t size) {
+  char *block = inside(file, offset, size) ? calloc(1, size + 1) : NULL;
+  if (block && pread(file->fd, block, size, (off_t)offset) == (ssize_t)size) return block;
+  free(block);
+  return NULL;
+}
+
+static char *read_string(const struct file *file, uint64_t address) {
+  for (size_t i = 0; i < file->segment_count; i++) {
+    const Elf64_Phdr *segment = &file->segments[i];
+    uint64_t into = address - segment->p_vaddr;
+    if (segment->p_type != PT_LOAD || into >= segment->p_filesz) continue;
+    uint64_t left = segment->p_filesz - into;
+    return read_block(file, segment->p_offset + into, left < PATH_MAX ? left : PATH_MAX);
+  }
+  return NULL;
+}
+
+static bool read_entries(const struct file *file, const Elf64_Dyn *entries, size_t limit,
+                         struct shim_names *names) {
+  uint64_t strings = 0;
+  size_t count = 0;
+  for (; count < limit && entries[count].d_tag != DT_NULL; count++) {
+    if (entries[count].d_tag == DT_STRTAB) strings = entries[count].d_un.d_ptr;
+  }
+  if (!(names->needed = calloc(count + 1, sizeof *names->needed))) return false;
+  for (const Elf64_Dyn *entry = entries; entry < entries + count; entry++) {
+    char **slot = NULL;
+    if (entry->d_tag == DT_NEEDED) slot = &names->needed[names->needed_count++];
+    if (entry->d_tag == DT_SONAME && !names->soname) slot = &names->soname;
+    if (slot && !(*slot = read_string(file, strings + entry->d_un.d_val))) return false;
+  }
+  return true;
+}
+
+static const char *read_file(struct file *file, struct shim_names *names) {
+  Elf64_Ehdr header;
+  if (pread(file->fd, &header, sizeof header, 0) != sizeof header ||
+      memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    return "it is not an ELF file";
+  }
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != SHIM_MACHINE) {
+    return "it is for another architecture";
+  }
+  file->segment_count = header.e_phnum;
+  file->segments = read_block(file, header.e_phoff, file->segment_count * sizeof(Elf64_Phdr));
+  if (!file->segments) return DAMAGED;
+
+  const Elf64_Phdr *dynamic = NULL;
+  for (size_t i = 0; i < file->segment_count; i++) {
+    const Elf64_Phdr *segment = &file->segments[i];
+    /* glibc would map a cut-off file all the same, and die of SIGBUS. */
+    bool mapped = segment->p_type == PT_LOAD && segment->p_filesz;
+    if (mapped && !inside(file, segment->p_offset, segment->p_filesz)) return DAMAGED;
+    if (segment->p_type == PT_DYNAMIC) dynamic = segment;
+  }
+  if (!dynamic) return "it is not a shared library";
+  if (dynamic->p_filesz > MAX_DYNAMIC_BYTES) return DAMAGED;
+  Elf64_Dyn *entries = read_block(file, dynamic->p_offset, dynamic->p_filesz);
+  bool read = entries && read_entries(file, entries, dynamic->p_filesz / sizeof *entries, names);
+  free(entries);
+  return read ? NULL : DAMAGED;
+}
+
+const char *shim_read_names(const char *path, struct shim_names *names) {
+  struct file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  struct stat status;
+  if (file.fd < 0) return strerror(errno);
+  if (fstat(file.fd, &status) == 0) file.size = (uint64_t)status.st_size;
+  const char *problem = read_file(&file, names);
+  free(file.segments);
+  close(file.fd);
+  return problem;
+}
+
+void shim_free_names(struct shim_names *names) {
+  for (size_t i = 0; i < names->needed_count; i++) free(names->needed[i]);
+  free(names->needed);
+  free(names->soname);
+}

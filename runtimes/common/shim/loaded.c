@@ -1,0 +1,160 @@
+/* Finds libraries in memory and points their dlopen slots at the shim. No file is changed. */
+#include "shim.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
+#else
+enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, GOT_SLOT = R_AARCH64_GLOB_DAT, POINTER = R_AARCH64_ABS64 };
+#endif
+
+typedef struct dl_phdr_info object;
+
+/* Covers unprotect, write and protect. Nothing that takes the loader's lock may run under it: a
+ * constructor calls back into the shim while the loader holds that lock. */
+static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static const Elf64_Phdr *segment_at(const object *loaded, uint32_t type, uintptr_t address) {
+  for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum; at++) {
+    if (at->p_type == type && address - loaded->dlpi_addr - at->p_vaddr < at->p_memsz) return at;
+  }
+  return NULL;
+}
+
+static const Elf64_Dyn *dynamic_of(const object *loaded) {
+  for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum; at++) {
+    if (at->p_type == PT_DYNAMIC) return (const Elf64_Dyn *)(loaded->dlpi_addr + at->p_vaddr);
+  }
+  return NULL;
+}
+
+static uintptr_t value_of(const object *loaded, Elf64_Sxword tag) {
+  for (const Elf64_Dyn *entry = dynamic_of(loaded); entry && entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == tag) return entry->d_un.d_val;
+  }
+  return 0;
+}
+
+/* glibc adds the load address to these entries, unless the dynamic section is read-only. */
+static const void *table_of(const object *loaded, Elf64_Sxword tag) {
+  uintptr_t address = value_of(loaded, tag);
+  if (address && !segment_at(loaded, PT_LOAD, address)) address += loaded->dlpi_addr;
+  return (const void *)address;
+}
+
+struct soname_query {
+  const char *soname;
+  char *path;
+};
+
+static int match_soname(object *loaded, size_t size, void *data) {
+  struct soname_query *query = data;
+  uintptr_t offset = value_of(loaded, DT_SONAME);
+  const char *strings = table_of(loaded, DT_STRTAB);
+  const char *soname = offset && strings ? strings + offset : base_name(loaded->dlpi_name);
+  (void)size;
+  return strcmp(soname, query->soname) == 0 && copy_text(query->path, PATH_MAX, loaded->dlpi_name);
+}
+
+/* The first loaded library with this soname, which is the one that a DT_NEEDED would get. */
+bool shim_find_loaded(const char *soname, char path[PATH_MAX]) {
+  struct soname_query query = {soname, path};
+  return dl_iterate_phdr(match_soname, &query) != 0;
+}
+
+static int protection_of(const object *loaded, uintptr_t address, uintptr_t page_size) {
+  const Elf64_Phdr *segment = segment_at(loaded, PT_LOAD, address);
+  const Elf64_Phdr *relro = segment_at(loaded, PT_GNU_RELRO, address);
+  /* glibc leaves the last, partial page of the RELRO range writable. */
+  if (relro && address < ((loaded->dlpi_addr + relro->p_vaddr + relro->p_memsz) & -page_size)) {
+    return PROT_READ;
+  }
+  uint32_t flags = segment ? segment->p_flags : PF_W;
+  return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
+}
+
+static bool write_slot(const object *loaded, uintptr_t *slot, uintptr_t value) {
+  uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+  void *page = (void *)((uintptr_t)slot & -page_size);
+  int protection = protection_of(loaded, (uintptr_t)slot, page_size);
+  bool locked = !(protection & PROT_WRITE);
+
+  pthread_mutex_lock(&write_lock);
+  bool writable = !locked || mprotect(page, page_size, protection | PROT_WRITE) == 0;
+  if (writable) __atomic_store_n(slot, value, __ATOMIC_RELEASE);
+  if (writable && locked) mprotect(page, page_size, protection);
+  pthread_mutex_unlock(&write_lock);
+  return writable;
+}
+
+static bool rebind_table(const object *loaded, const Elf64_Rela *table, size_t first, size_t bytes) {
+  const Elf64_Sym *symbols = table_of(loaded, DT_SYMTAB);
+  const char *strings = table_of(loaded, DT_STRTAB);
+  for (size_t i = first; table && i < bytes / sizeof *table; i++) {
+    uint32_t type = ELF64_R_TYPE(table[i].r_info);
+    if (type != JUMP_SLOT && type != GOT_SLOT && type != POINTER) continue;
+    const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+    if (symbol->st_shndx != SHN_UNDEF) continue;
+    bool plain = strcmp(strings + symbol->st_name, "dlopen") == 0;
+    if (!plain && strcmp(strings + symbol->st_name, "dlmopen") != 0) continue;
+
+    uintptr_t *slot = (uintptr_t *)(loaded->dlpi_addr + table[i].r_offset);
+    uintptr_t now = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    uintptr_t real = plain ? (uintptr_t)dlopen : (uintptr_t)dlmopen;
+    uintptr_t ours = plain ? (uintptr_t)shim_dlopen : (uintptr_t)shim_dlmopen;
+    /* A pointer in data is a variable, which the library may have set to something else. */
+    if (now == ours || (type == POINTER && now != real)) continue;
+    if (!write_slot(loaded, slot, ours)) return false;
+  }
+  return true;
+}
+
+static bool rebind(const object *loaded) {
+  if (segment_at(loaded, PT_LOAD, (uintptr_t)&write_lock)) return true; /* The shim itself. */
+  /* The first DT_RELACOUNT entries, nearly all in a large library, name no symbol. */
+  return rebind_table(loaded, table_of(loaded, DT_RELA), value_of(loaded, DT_RELACOUNT),
+                      value_of(loaded, DT_RELASZ)) &&
+         rebind_table(loaded, table_of(loaded, DT_JMPREL), 0, value_of(loaded, DT_PLTRELSZ));
+}
+
+enum { REBOUND = 1, FAILED };
+
+static int rebind_if_handle(object *loaded, size_t size, void *handle) {
+  (void)size;
+  if (dynamic_of(loaded) != ((struct link_map *)handle)->l_ld) return 0;
+  return rebind(loaded) ? REBOUND : FAILED;
+}
+
+bool shim_rebind(void *handle) { return dl_iterate_phdr(rebind_if_handle, handle) == REBOUND; }
+
+/* The dynamic loader has already chosen these, so all that is left to do is to say so. */
+static void warn_of_foreign_needs(const object *loaded) {
+  const char *strings = table_of(loaded, DT_STRTAB);
+  for (const Elf64_Dyn *entry = dynamic_of(loaded); entry && entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag != DT_NEEDED) continue;
+    const char *name = strings + entry->d_un.d_val;
+    const struct shim_family *family = shim_family_of(name);
+    char path[PATH_MAX];
+    if (family && !family->shared && shim_find_loaded(name, path) && !shim_holds(path) &&
+        !shim_is_allowed(name)) {
+      shim_warn_once("%s is bound to %s, from outside %s. Open the plugin with gpu_sandbox_load, "
+                     "or set GPU_SANDBOX_ALLOW=%s to accept this",
+                     base_name(loaded->dlpi_name), path, shim_directory(), name);
+    }
+  }
+}
+
+static int rebind_if_bundled(object *loaded, size_t size, void *data) {
+  (void)size, (void)data;
+  const char *path = loaded->dlpi_name;
+  if (!shim_holds(path) || strcmp(base_name(path), shim_loader) == 0) return 0;
+  if (!rebind(loaded)) shim_warn_once("%s cannot be sealed: mprotect failed", path);
+  warn_of_foreign_needs(loaded);
+  return 0;
+}
+
+/* Seals the bundled libraries that were loaded with the shim, as a plugin's DT_NEEDED. */
+void shim_rebind_preloaded(void) { dl_iterate_phdr(rebind_if_bundled, NULL); }

@@ -1,0 +1,65 @@
+"""The environment that points a runtime at a sandbox. The C loader sets the same."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.resources import load_data
+
+MAX_FLAG_FILE_BYTES = 1 << 16
+_BLANKS = " \t\r\n"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A variable of `runtimes/common/environment.bzl`, which says what the fields mean."""
+
+    name: str
+    path: str = ""
+    when: str = ""
+    flag: str = ""
+
+
+def variables(runtime: str) -> list[Variable]:
+    """The variables that the runtime `cuda` or `rocm` reads."""
+    table = load_data("common/environment.bzl")["VARIABLES"][runtime]
+    return [Variable(name, **fields) for name, fields in table.items()]
+
+
+def changes(runtime: str, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """The values to lay over `environ` for the sandbox at the absolute path `root`."""
+    values = {}
+    for each in variables(runtime):
+        if (root / (each.when or each.path)).exists():
+            value = str(root / each.path)
+            values[each.name] = _with_flag(each, value, environ) if each.flag else value
+    return values
+
+
+def _with_flag(variable: Variable, value: str, environ: Mapping[str, str]) -> str:
+    """The user's flags and then the sandbox's, since the last of a name wins."""
+    if any(blank in value for blank in _BLANKS):
+        value = '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    flag = f"{variable.flag}={value}"
+    before = _users_flags(variable.name, environ.get(variable.name, ""))
+    return before if before.endswith(flag) else f"{before} {flag}".lstrip(_BLANKS)
+
+
+def _users_flags(name: str, value: str) -> str:
+    """XLA takes a value that does not start with a dash for a file of flags."""
+    if value.lstrip(_BLANKS)[:1] in ("", "-"):
+        return value.strip(_BLANKS)
+    try:
+        with open(value, "rb") as stream:
+            text = stream.read(MAX_FLAG_FILE_BYTES + 1)
+        if len(text) <= MAX_FLAG_FILE_BYTES and b"\0" not in text:
+            return os.fsdecode(text).strip(_BLANKS)
+    except OSError:
+        pass
+    raise GpuSandboxError(
+        name,
+        "is neither flags nor a readable file of at most 64 KiB",
+        "Start each flag with two dashes.",
+    )
