@@ -3,19 +3,11 @@
 import functools
 from collections.abc import Collection
 
-from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.elf import constants as c
 from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.strings import Strings
 from gpu_sandbox.elf.symbol_table import SymbolTable
 from gpu_sandbox.elf.versions import Need, read_needs
-
-_NOT_DYNAMIC = {
-    "static": "is statically linked, so it has no dynamic table",
-    "static-pie": "is a static PIE, which relocates itself and loads no libraries",
-}
-# Only a dynamic loader defines these: glibc's, then musl's.
-_LOADER_SYMBOLS = ("_rtld_global", "_dl_debug_addr")
 
 
 class Draft:
@@ -48,25 +40,6 @@ class Draft:
     def symbols(self) -> SymbolTable:
         """The original's symbols."""
         return SymbolTable(self.dynamic)
-
-    def require_dynamic(self) -> None:
-        """Refuse a file whose dynamic table is missing or is read before any loader runs."""
-        if cause := _NOT_DYNAMIC.get(self.dynamic.kind):
-            raise GpuSandboxError(self.path, cause, "Leave it as it is, or link it dynamically.")
-        if self._is_loader():
-            raise GpuSandboxError(
-                self.path,
-                "is a dynamic loader, which stops working if its own tables change",
-                "Leave it as it is, and edit the programs that it loads.",
-            )
-
-    def _is_loader(self) -> bool:
-        if c.DT_NEEDED in self.dynamic.values or not self.dynamic.image.header.entry:
-            return False
-        return any(
-            name in _LOADER_SYMBOLS and self.symbols.is_defined(index)
-            for index, name in enumerate(self.symbols.names)
-        )
 
     def value(self, tag: int) -> int | None:
         """The value of the last entry with this tag."""

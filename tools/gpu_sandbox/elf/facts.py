@@ -70,16 +70,11 @@ class Symbol(NamedTuple):
 def read(path: StrPath) -> Facts:
     """Read a file's dynamic facts."""
     with open_image(path) as image:
-        return facts_of(Dynamic(image))
+        return _facts(Dynamic(image))
 
 
-def facts_of(dynamic: Dynamic) -> Facts:
-    """The facts of a file that is already open."""
+def _facts(dynamic: Dynamic) -> Facts:
     image = dynamic.image
-    abi = image.header.ident[7]
-    defined = [
-        each.name for each in read_definitions(dynamic)[0] if not each.flags & c.VER_FLG_BASE
-    ]
     return Facts(
         bits=image.codec.bits,
         little_endian=image.codec.little_endian,
@@ -90,10 +85,10 @@ def facts_of(dynamic: Dynamic) -> Facts:
         rpath=dynamic.text(c.DT_RPATH),
         runpath=dynamic.text(c.DT_RUNPATH),
         interpreter=dynamic.interpreter,
-        os_abi=c.OS_ABIS.get(abi, f"0x{abi:02X}"),
+        os_abi=os_abi_name(image.header.ident[7]),
         execstack=_wants_executable_stack(image),
         version_needs=_version_needs(dynamic),
-        version_definitions=tuple(dynamic.strings.get_all(defined)) if defined else (),
+        version_definitions=tuple(_defined_versions(dynamic).values()),
         segments=tuple(
             Segment(each.offset, each.address, each.size, each.memory_size, each.align, each.flags)
             for each in image.loads
@@ -116,6 +111,11 @@ def symbols(path: StrPath) -> list[Symbol]:
     return found
 
 
+def os_abi_name(number: int) -> str:
+    """The name of an `EI_OSABI` byte."""
+    return c.OS_ABIS.get(number, f"0x{number:02X}")
+
+
 def _machine_name(number: int) -> str:
     if number in _COMMON_MACHINES:
         return _COMMON_MACHINES[number]
@@ -126,8 +126,8 @@ def _machine_name(number: int) -> str:
 
 
 def _wants_executable_stack(image: Image) -> bool:
-    if stack := image.segment(c.PT_GNU_STACK):
-        return bool(stack.flags & c.PF_X)
+    if image.stated_execstack is not None:
+        return image.stated_execstack
     return bool(image.loads) and image.header.machine not in _SAFE_STACK_MACHINES
 
 
@@ -152,16 +152,17 @@ def _version_needs(dynamic: Dynamic) -> dict[str, tuple[str, ...]]:
     return {file: tuple(names) for file, names in needs.items()}
 
 
+def _defined_versions(dynamic: Dynamic) -> dict[int, str]:
+    """The name of each defined version, by its number."""
+    definitions = read_definitions(dynamic)[0]
+    offsets = {each.number: each.name for each in definitions if not each.flags & c.VER_FLG_BASE}
+    names = dynamic.strings.get_all(offsets.values()) if offsets else []
+    return dict(zip(offsets, names, strict=True))
+
+
 def _version_labels(dynamic: Dynamic) -> dict[int, tuple[str | None, str | None]]:
     """The version and library that each version number stands for."""
-    labels: dict[int, tuple[str | None, str | None]] = {
-        number: (name, file) for file, name, number, _ in _needed_versions(dynamic)
+    return {
+        **{number: (name, file) for file, name, number, _ in _needed_versions(dynamic)},
+        **{number: (name, None) for number, name in _defined_versions(dynamic).items()},
     }
-    if defined := [
-        each for each in read_definitions(dynamic)[0] if not each.flags & c.VER_FLG_BASE
-    ]:
-        names = dynamic.strings.get_all(each.name for each in defined)
-        labels.update(
-            (each.number, (name, None)) for each, name in zip(defined, names, strict=True)
-        )
-    return labels

@@ -34,6 +34,12 @@ class Image:
         """The last program header of a type, which is the one that the loader obeys."""
         return next((each for each in reversed(self.segments) if each.type == kind), None)
 
+    @property
+    def stated_execstack(self) -> bool | None:
+        """Whether the file asks for an executable stack, or `None` if it does not say."""
+        stack = self.segment(c.PT_GNU_STACK)
+        return bool(stack.flags & c.PF_X) if stack else None
+
     def section_at(self, address: int) -> SectionHeader | None:
         """The section with contents that starts at `address`."""
         starting = (each for each in self.sections if each.address == address)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.elf import constants as c
 from gpu_sandbox.elf import needed_edits, symbol_edits
 from gpu_sandbox.elf.contents import Contents, render
@@ -11,46 +10,40 @@ from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.edits import Edits, os_abi_number
 from gpu_sandbox.elf.patches import Patcher, Plan
 from gpu_sandbox.elf.rpath_edits import edit_rpath
+from gpu_sandbox.elf.suitability import (
+    require_dynamic,
+    require_interpreter,
+    require_loadable,
+    require_loaded_by_another,
+)
 
 _NOTHING = Edits()
 _HEADER_EDITS = ("interpreter", "os_abi", "execstack", "page_size")
-_NOT_LOADABLE = {
-    "object": ("is an object file, not a linked one", "Edit what is linked from it."),
-    "core": ("is a core dump", "Name a shared library or an executable."),
-    "debug": ("holds only debug information", "Edit the file that it was split from."),
-    "unknown": ("is an ELF file of an unknown type", "Name a shared library or an executable."),
-}
-
-
-def require_loadable(dynamic: Dynamic) -> None:
-    """Refuse an ELF file that is neither a library nor a program."""
-    source = dynamic.image.source
-    if refusal := _NOT_LOADABLE.get(dynamic.kind):
-        raise GpuSandboxError(source.path, *refusal)
-    if not dynamic.image.loads:
-        raise source.damaged("it has no loadable segment")
-
-
-def require_interpreter(dynamic: Dynamic) -> str:
-    """The file's interpreter, which it must have."""
-    if dynamic.interpreter is None:
-        what = "is statically linked" if dynamic.kind.startswith("static") else "is a library"
-        cause = f"{what} and has no interpreter"
-        raise GpuSandboxError(dynamic.image.source.path, cause, "Name a dynamic executable.")
-    return dynamic.interpreter
 
 
 def plan(dynamic: Dynamic, steps: Sequence[Edits]) -> Plan:
     """Plan one write that has the effect of each set of edits in turn."""
+    return plan_writes(edit(dynamic, steps))
+
+
+def edit(dynamic: Dynamic, steps: Sequence[Edits]) -> Draft:
+    """The file's tables after each set of edits in turn."""
     require_loadable(dynamic)
-    draft, tables_edited = Draft(dynamic), False
+    draft = Draft(dynamic)
     for edits in steps:
         _edit_headers(draft, edits)
         if _touches_tables(edits):
-            draft.require_dynamic()
+            require_dynamic(dynamic)
             _edit_tables(draft, edits)
-            tables_edited = True
-    return Patcher(draft, render(draft) if tables_edited else Contents()).plan()
+    return draft
+
+
+def plan_writes(draft: Draft) -> Plan:
+    """The writes that turn the file into its draft."""
+    contents = render(draft) if draft.dynamic.segment else Contents()
+    if contents.tables or draft.entries != draft.dynamic.entries:
+        require_loaded_by_another(draft)
+    return Patcher(draft, contents).plan()
 
 
 def _touches_tables(edits: Edits) -> bool:

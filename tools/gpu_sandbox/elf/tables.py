@@ -1,6 +1,6 @@
 """Where the metadata lies that only headers and dynamic entries point to, and so can move."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpu_sandbox.elf import constants as c
@@ -97,7 +97,7 @@ def _extents(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
         alone = not any(overlap(note.offset, note.size, n.offset, n.size) for n in notes - {note})
         if alone and _is_plain(image, note):
             yield NOTES, note.address, note.size
-    sizes = {
+    sizes: dict[int, Callable[[], int]] = {
         c.DT_STRTAB: lambda: values.get(c.DT_STRSZ, 0),
         c.DT_SYMTAB: lambda: count_symbols(dynamic) * image.codec.symbol.size,
         c.DT_VERSYM: lambda: count_symbols(dynamic) * 2,

@@ -1,0 +1,196 @@
+"""A file's dynamic tables as LIEF reads them."""
+
+import io
+import struct
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import lief
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.elf.confirm.headers import Headers
+
+_COUNT = lief.ELF.ParserConfig.DYNSYM_COUNT
+# Their values are compared through what they lead to.
+_INDIRECT_TAGS = (
+    *("NULL", "NEEDED", "SONAME", "RPATH", "RUNPATH", "FLAGS_1", "STRTAB", "STRSZ", "SYMTAB"),
+    *("HASH", "GNU_HASH", "VERSYM", "VERDEF", "VERNEED", "VERNEEDNUM", "MIPS_RLD_MAP_REL"),
+)
+
+
+class Symbol(NamedTuple):
+    """All of a dynamic symbol. `version_file` is set where the version is a needed one."""
+
+    name: str
+    version: str | None
+    version_file: str | None
+    hidden: bool
+    section: int
+    value: int
+    size: int
+    info: int
+    other: int
+
+
+@dataclass
+class Meaning:
+    """What a file tells the loader, wherever its tables lie."""
+
+    soname: str | None
+    needed: list[str]
+    rpath: str | None
+    runpath: str | None
+    interpreter: str | None
+    os_abi: int
+    execstack: bool | None
+    flags_1: int
+    other_entries: list[tuple[str, int]]
+    symbols: list[Symbol]
+    version_needs: list[tuple[str, str, int]]
+    """Library, version and flags."""
+    version_definitions: list[list[str]]
+
+
+class GnuHash(NamedTuple):
+    """The parts of `DT_GNU_HASH`."""
+
+    first: int
+    shift: int
+    bloom: list[int]
+    buckets: list[int]
+    values: list[int]
+
+
+class SysvHash(NamedTuple):
+    """The parts of `DT_HASH`, and the bytes in each of their numbers."""
+
+    buckets: list[int]
+    chains: list[int]
+    width: int
+
+
+class View(NamedTuple):
+    """A file's meaning, and the tables that carry it."""
+
+    meaning: Meaning
+    bits: int
+    entries: dict[str, int]
+    gnu_hash: GnuHash | None
+    sysv_hash: SysvHash | None
+
+
+def _parse(headers: Headers, *, relocations: bool) -> Any:
+    config = lief.ELF.ParserConfig()
+    config.parse_symtab_symbols = config.parse_notes = config.parse_overlay = False
+    config.parse_relocations = relocations
+    excerpt = headers.excerpt(relocations=relocations)
+    has_section = any(each.sh_type == "SHT_DYNSYM" for each in headers.sections)
+    for config.count_mtd in (_COUNT.SECTION,) if has_section else (_COUNT.HASH, _COUNT.RELOCATIONS):
+        with lief.logging.level_scope(lief.logging.LEVEL.OFF):
+            # A path that is not UTF-8 cannot be passed to LIEF.
+            whole = f"/dev/fd/{headers.source.descriptor}"
+            binary = lief.ELF.parse(io.BytesIO(excerpt) if excerpt else whole, config)
+        if binary is None:
+            raise GpuSandboxError(headers.source.path, "LIEF cannot read it", "Check the file.")
+        if len(binary.dynamic_symbols) > 1:
+            break
+    return binary
+
+
+def _text(name: str | bytes) -> str:
+    return name if isinstance(name, str) else name.decode("utf-8", "surrogateescape")
+
+
+def _string(owner: Any, attribute: str) -> str:
+    """A name that LIEF may refuse to give, as it is not UTF-8."""
+    try:
+        return _text(getattr(owner, attribute))
+    except UnicodeDecodeError as error:
+        return _text(error.object)
+
+
+def _tag_name(entry: Any) -> str:
+    try:
+        return str(entry.tag.name)
+    except (ValueError, AttributeError):  # A tag that LIEF has no name for.
+        return "UNKNOWN"
+
+
+def read_view(headers: Headers) -> View:
+    """Read all dynamic tables but the relocations."""
+    binary = _parse(headers, relocations=False)
+    entries = [(_tag_name(each), each) for each in binary.dynamic_entries]
+    last, stacks = dict(entries), headers.of_type("PT_GNU_STACK")
+    needs = [
+        (_string(need, "name"), each)
+        for need in binary.symbols_version_requirement
+        for each in need.get_auxiliary_symbols()
+    ]
+    meaning = Meaning(
+        soname=_string(last["SONAME"], "name") if "SONAME" in last else None,
+        needed=[_string(each, "name") for tag, each in entries if tag == "NEEDED"],
+        rpath=_string(last["RPATH"], "rpath") if "RPATH" in last else None,
+        runpath=_string(last["RUNPATH"], "runpath") if "RUNPATH" in last else None,
+        interpreter=_string(binary, "interpreter") if binary.has_interpreter else None,
+        os_abi=headers.ident[7],
+        execstack=bool(stacks[-1].p_flags & 1) if stacks else None,
+        flags_1=last["FLAGS_1"].value if "FLAGS_1" in last else 0,
+        other_entries=[(tag, each.value) for tag, each in entries if tag not in _INDIRECT_TAGS],
+        symbols=_symbols(binary, needs),
+        version_needs=[(file, _string(each, "name"), each.flags) for file, each in needs],
+        version_definitions=[
+            [_string(name, "name") for name in each.auxiliary_symbols]
+            for each in binary.symbols_version_definition
+        ],
+    )
+    values = {tag: each.value for tag, each in entries}
+    sysv = _sysv_hash(binary, headers, values["HASH"]) if "HASH" in values else None
+    return View(meaning, headers.bits, values, _gnu_hash(binary.gnu_hash), sysv)
+
+
+def _gnu_hash(table: Any) -> GnuHash | None:
+    if table is None:
+        return None
+    parts = (table.bloom_filters, table.buckets, table.hash_values)
+    return GnuHash(table.symbol_index, table.shift2, *parts)
+
+
+def _sysv_hash(binary: Any, headers: Headers, address: int) -> SysvHash | None:
+    if headers.bits == 32 or headers.file.e_machine not in ("EM_S390", "EM_ALPHA"):
+        table = binary.sysv_hash
+        return None if table is None else SysvHash(table.buckets, table.chains, 4)
+    # These machines use 8-byte numbers, which LIEF misreads.
+    order, offset = "<" if headers.ident[5] == 1 else ">", headers.offset_of(address, 16) or 0
+    buckets, chains = struct.unpack(f"{order}2Q", headers.source.read(offset, 16, ".hash"))
+    data = headers.source.read(offset + 16, 8 * (buckets + chains), ".hash")
+    numbers = [number for (number,) in struct.iter_unpack(f"{order}Q", data)]
+    return SysvHash(numbers[:buckets], numbers[buckets:], 8)
+
+
+def _symbols(binary: Any, needs: list[tuple[str, Any]]) -> list[Symbol]:
+    labels: dict[int, tuple[str | None, str | None]] = {
+        each.ndx: (_string(next(iter(each.auxiliary_symbols)), "name"), None)
+        for each in binary.symbols_version_definition
+        if len(each.auxiliary_symbols)
+    }
+    labels |= {each.other & 0x7FFF: (_string(each, "name"), file) for file, each in needs}
+    labels |= {0: (None, None), 1: (None, None)}
+    found = []
+    for each in binary.dynamic_symbols:
+        number = each.symbol_version.value if each.has_version else 1
+        version, file = labels.get(number & 0x7FFF, (f"undefined version {number}", None))
+        fields = (each.shndx, each.value, each.size, each.information, each.other)
+        found.append(Symbol(_string(each, "name"), version, file, number > 0x7FFF, *fields))
+    return found
+
+
+def read_relocations(headers: Headers) -> list[tuple[int, int, int, int]]:
+    """Each dynamic relocation's address, type, addend and symbol number."""
+    binary = _parse(headers, relocations=True)
+    kind = lief.ELF.Header.CLASS.ELF64 if headers.bits == 64 else lief.ELF.Header.CLASS.ELF32
+    mask = 0xFFFFFFFF if headers.bits == 64 else 0xFF
+    return [
+        (each.address, each.r_info(kind) & mask, each.addend, each.info)
+        for table in (binary.dynamic_relocations, binary.pltgot_relocations)
+        for each in table
+    ]

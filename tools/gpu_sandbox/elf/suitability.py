@@ -1,0 +1,58 @@
+"""Refuses, by name, the ELF files that an edit makes no sense for or would break."""
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.draft import Draft
+from gpu_sandbox.elf.dynamic import Dynamic
+
+_NOT_LOADABLE = {
+    "object": ("is an object file, not a linked one", "Edit what is linked from it."),
+    "core": ("is a core dump", "Name a shared library or an executable."),
+    "debug": ("holds only debug information", "Edit the file that it was split from."),
+    "unknown": ("is an ELF file of an unknown type", "Name a shared library or an executable."),
+}
+_RELINK = "Leave it as it is, or link it dynamically."
+# Only a dynamic loader defines these: glibc's, then musl's.
+_LOADER_SYMBOLS = ("_rtld_global", "_dl_debug_addr")
+
+
+def require_loadable(dynamic: Dynamic) -> None:
+    """Refuse a file that is neither a library nor a program."""
+    source = dynamic.image.source
+    if refusal := _NOT_LOADABLE.get(dynamic.kind):
+        raise GpuSandboxError(source.path, *refusal)
+    if not dynamic.image.loads:
+        raise source.damaged("it has no loadable segment")
+
+
+def require_dynamic(dynamic: Dynamic) -> None:
+    """Refuse a file with no dynamic table."""
+    if not dynamic.segment:
+        cause = "is statically linked, so it has no dynamic table"
+        raise GpuSandboxError(dynamic.image.source.path, cause, _RELINK)
+
+
+def require_interpreter(dynamic: Dynamic) -> str:
+    """The file's interpreter, which it must have."""
+    if dynamic.interpreter is None:
+        what = {"static": "is statically linked", "static-pie": "is a static PIE"}
+        cause = f"{what.get(dynamic.kind, 'is a library')} and has no interpreter"
+        raise GpuSandboxError(dynamic.image.source.path, cause, "Name a dynamic executable.")
+    return dynamic.interpreter
+
+
+def require_loaded_by_another(draft: Draft) -> None:
+    """Refuse a file that reads its own dynamic table, through `_DYNAMIC`, to relocate itself."""
+    dynamic = draft.dynamic
+    if dynamic.kind == "static-pie":
+        cause = "is a static PIE, which relocates itself and loads no libraries"
+        raise GpuSandboxError(draft.path, cause, _RELINK)
+    if c.DT_NEEDED in dynamic.values or not dynamic.image.header.entry:
+        return
+    for index, name in enumerate(draft.symbols.names):
+        if name in _LOADER_SYMBOLS and draft.symbols.is_defined(index):
+            raise GpuSandboxError(
+                draft.path,
+                "is a dynamic loader, which stops working if its own tables change",
+                "Leave it as it is, and edit the programs that it loads.",
+            )
