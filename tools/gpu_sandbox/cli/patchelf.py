@@ -1,0 +1,78 @@
+"""`gpu-sandbox patchelf`: patchelf's command line on the append-only editor."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Iterator, Sequence
+
+from gpu_sandbox import __version__
+from gpu_sandbox.cli.patchelf_options import Options, parse, steps, usage
+from gpu_sandbox.elf import Edits
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.dynamic import Dynamic
+from gpu_sandbox.elf.editor import check_steps
+from gpu_sandbox.elf.facts import os_abi_name
+from gpu_sandbox.elf.image import open_image
+from gpu_sandbox.elf.planner import edit, plan_writes
+from gpu_sandbox.elf.suitability import require_dynamic, require_interpreter, require_loadable
+from gpu_sandbox.elf.summary import summarize
+from gpu_sandbox.elf.writer import staged
+
+
+def main(argv: Sequence[str]) -> int:
+    """Print from and edit each file in turn, stopping at the first that fails."""
+    if not argv:
+        print(usage(), end="", file=sys.stderr)
+        return 1
+    options = parse(argv)
+    if "--help" in options:
+        print(usage(), end="")
+    elif "--version" in options:
+        # Tools that drive patchelf read the start of this line to learn which flags they can use.
+        print(f"patchelf 0.19 (gpu-sandbox {__version__})")
+    else:
+        edits, output = steps(options), options.last("--output") or None
+        for path in options.files:
+            with open_image(path) as image:
+                dynamic = Dynamic(image)
+                require_loadable(dynamic)
+                for line in _printed(dynamic, options):
+                    print(line)
+                if output or any(each != Edits() for each in edits):
+                    _edit(dynamic, edits, output, options)
+    return 0
+
+
+def _printed(dynamic: Dynamic, options: Options) -> Iterator[str]:
+    """What the print flags ask for, before any edit, in patchelf's order and words."""
+    image = dynamic.image
+    if "--print-interpreter" in options:
+        yield require_interpreter(dynamic)
+    if "--print-os-abi" in options:
+        yield os_abi_name(image.header.ident[7])
+    if "--print-soname" in options and image.header.type == c.ET_DYN:
+        yield from filter(None, [dynamic.text(c.DT_SONAME)])
+    if "--print-rpath" in options:
+        require_dynamic(dynamic)
+        yield dynamic.text(c.DT_RUNPATH if c.DT_RUNPATH in dynamic.values else c.DT_RPATH) or ""
+    if "--print-execstack" in options:
+        yield "execstack: " + {True: "X", False: "-", None: "?"}[image.stated_execstack]
+    if "--print-needed" in options:
+        require_dynamic(dynamic)
+        yield from dynamic.texts(c.DT_NEEDED)
+
+
+def _edit(dynamic: Dynamic, edits: list[Edits], output: str | None, options: Options) -> None:
+    source = dynamic.image.source
+    if dynamic.image.header.type != c.ET_DYN:  # patchelf gives a soname to libraries only.
+        edits = [dataclasses.replace(each, soname=None) for each in edits]
+    draft = edit(dynamic, edits)
+    plan = plan_writes(draft)
+    dry_run = "--dry-run" in options
+    if dry_run or "--debug" in options or "PATCHELF_DEBUG" in os.environ:
+        for line in summarize(draft, plan):
+            print(f"{source.path}: {line}", file=sys.stdout if dry_run else sys.stderr)
+    if not dry_run and (plan.patches or output):
+        with staged(source, plan, output or source.path) as edited:
+            if "--check" in options:
+                check_steps(source.path, edited, edits)
