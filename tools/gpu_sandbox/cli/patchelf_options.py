@@ -139,7 +139,7 @@ def steps(options: Options) -> list[Edits]:
         _rpath_edits(options),
         Edits(
             remove_needed=options.values("--remove-needed"),
-            replace_needed={old: new for old, new in options.uses.get("--replace-needed", ())},
+            replace_needed={use[0]: use[1] for use in options.uses.get("--replace-needed", ())},
         ),
         Edits(
             add_needed=sorted(options.values("--add-needed"), key=os.fsencode),

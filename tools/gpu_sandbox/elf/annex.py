@@ -15,7 +15,7 @@ from gpu_sandbox.elf.tables import DYNAMIC, INTERPRETER, Table, overlap
 _MARK = b"\0annex\0\1"
 PREFIX_SIZE = 16
 _ALIGN = 16
-_SMALLEST_PAGE, _LARGEST_PAGE = 1 << 12, 1 << 16
+_SMALLEST_PAGE = 1 << 12
 # What can grow comes last, so that the rest keeps its address from one edit to the next.
 _RANK = {c.DT_STRTAB: 1, INTERPRETER: 2, DYNAMIC: 3}
 
@@ -58,17 +58,12 @@ def place_annex(
         raise image.source.damaged("a segment's alignment is not a power of two")
     top = round_up(max(each.address + each.memory_size for each in loads), align)
     if header_bytes:
-        # Linux before 5.18, and code that starts from `__ehdr_start`, add e_phoff to the first
-        # segment's address. glibc takes the headers from the first segment to map their page.
-        shift = loads[0].address - loads[0].offset
-        offset = max(round_up(start, min(align, _LARGEST_PAGE)), top - shift)
-        address = offset + shift
-        align = min(align, shift & -shift or align)
+        offset, address, align = _start_with_headers(loads, start, top, align)
     else:
         # Only the address is padded, so a large alignment or .bss adds nothing to the file.
         offset = round_up(start, _ALIGN)
         address = top + offset % align
-    size, places = PREFIX_SIZE + header_bytes, {}
+    size, places = headers_at(offset) + header_bytes, {}
     for table in sorted(sizes, key=lambda each: (_RANK.get(each.key, 0), each.offset)):
         size += (table.address - address - size) % _ALIGN  # As aligned as it was.
         places[table] = Table(table.key, offset + size, address + size, sizes[table])
@@ -83,3 +78,23 @@ def place_annex(
     flags = c.PF_R | (c.PF_W if any(each.key == DYNAMIC for each in sizes) else 0)
     segment = ProgramHeader(c.PT_LOAD, flags, offset, address, address, size, size, align)
     return Annex(segment, places)
+
+
+def headers_at(offset: int) -> int:
+    """How far into an annex at `offset` its program headers go."""
+    return round_up(offset + PREFIX_SIZE, _ALIGN) - offset
+
+
+def _start_with_headers(
+    loads: Sequence[ProgramHeader], start: int, top: int, align: int
+) -> tuple[int, int, int]:
+    """The offset, address and alignment of an annex that holds the program headers."""
+    # Linux before 5.18, and code that starts from `__ehdr_start`, add e_phoff to the first
+    # segment's address, so the annex must be as far from its offset as that segment is.
+    shift = loads[0].address - loads[0].offset
+    align = min(align, shift & -shift or align)
+    # GNU strip puts such a segment right after the last one's bytes, without any padding, so its
+    # address must already fit that place.
+    offset = max(start, top - shift)
+    offset += (loads[-1].address + loads[-1].size - offset) % align
+    return offset, offset + shift, align

@@ -1,7 +1,7 @@
 """Finds room for more program headers where the table already is.
 
-`strip` puts the table back after the file header whatever it finds there, so a table that has
-moved breaks a file that is stripped later.
+Moving the table is the last resort: tools that rewrite a file later, older versions of `strip`
+among them, expect it to follow the file header.
 """
 
 from collections.abc import Sequence

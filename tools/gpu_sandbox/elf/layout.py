@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gpu_sandbox.elf import constants as c
-from gpu_sandbox.elf.annex import PREFIX_SIZE, find_annex, place_annex
+from gpu_sandbox.elf.annex import find_annex, headers_at, place_annex
 from gpu_sandbox.elf.codec import ProgramHeader, round_up
 from gpu_sandbox.elf.header_room import Room, find_room
 from gpu_sandbox.elf.image import Image
@@ -34,7 +34,7 @@ def lay_out(
     """Find places for `segments`, the headers wanted so far, and for tables with new sizes."""
     header, end = image.header, image.source.size
     if not outgrown:
-        kept = _without_spares(segments, header.phnum)
+        kept = _without_spares(image, segments, header.phnum)
         room = _room_for(image, tables, len(kept))
         if room == Room():
             return Layout(_resized(image, kept), header.phoff, header.shoff, None, {})
@@ -48,11 +48,15 @@ def lay_out(
         page_size = max(page_size, old.align)
         if old.offset + old.size == end:
             end = old.offset
-    others = _without_spares(others, header.phnum - 1)
-    count = len(others) + 1
+    count = len(_without_spares(image, others, header.phnum - 1)) + 1
     room = _room_for(image, tables, count) if headers_stay else None
     shoff = header.shoff
-    if room is not None:
+    if room is None:
+        # Without PT_PHDR, glibc can look for moved headers in a page that it has cleared for .bss.
+        if all(each.type != c.PT_PHDR for each in others):
+            others.insert(0, ProgramHeader(c.PT_PHDR, c.PF_R, 0, 0, 0, 0, 0, image.codec.word_size))
+    else:
+        others = _without_spares(image, others, header.phnum - 1)
         sizes = {each: each.size for each in room.tables} | sizes
         if room.section_headers:
             shoff = round_up(end, image.codec.word_size)
@@ -61,7 +65,7 @@ def lay_out(
     loads = [each for each in others if each.type == c.PT_LOAD]
     if not loads:
         raise image.source.damaged("it has no segment of its own")
-    header_bytes = count * header.phentsize if room is None else 0
+    header_bytes = (len(others) + 1) * header.phentsize if room is None else 0
     annex, moves = place_annex(
         image, loads, sizes, start=end, page_size=page_size, header_bytes=header_bytes
     )
@@ -69,7 +73,8 @@ def lay_out(
     others.insert(max(i for i, each in enumerate(others) if each.type == c.PT_LOAD) + 1, annex)
     phoff, others = header.phoff, _resized(image, others)
     if room is None:
-        phoff, address = annex.offset + PREFIX_SIZE, annex.address + PREFIX_SIZE
+        phoff = annex.offset + headers_at(annex.offset)
+        address = annex.address + headers_at(annex.offset)
         others = [
             each._replace(offset=phoff, address=address, physical=address)
             if each.type == c.PT_PHDR
@@ -79,13 +84,16 @@ def lay_out(
     return Layout(others, phoff, shoff, annex, moves)
 
 
-def _without_spares(segments: Sequence[ProgramHeader], limit: int) -> list[ProgramHeader]:
+def _without_spares(
+    image: Image, segments: Sequence[ProgramHeader], limit: int
+) -> list[ProgramHeader]:
     """Give up headers that nothing reads, until there are at most `limit`."""
-    kept = list(segments)
-    # Only a program's loader needs PT_PHDR, to learn where the kernel put the program.
-    is_program = any(each.type == c.PT_INTERP for each in kept)
-    is_library = not is_program and any(each.type == c.PT_DYNAMIC for each in kept)
-    for kind in (c.PT_NULL, c.PT_PHDR) if is_library else (c.PT_NULL,):
+    kept, first = list(segments), image.loads[0]
+    # PT_PHDR tells a program's loader where the kernel put it. In a library, the loader finds
+    # headers that are in the first segment without it.
+    is_library = image.segment(c.PT_DYNAMIC) and not image.segment(c.PT_INTERP)
+    is_spare = is_library and first.offset <= image.header.phoff < first.offset + first.size
+    for kind in (c.PT_NULL, c.PT_PHDR) if is_spare else (c.PT_NULL,):
         for spare in [each for each in kept if each.type == kind][: max(0, len(kept) - limit)]:
             kept.remove(spare)
     return kept

@@ -110,8 +110,9 @@ def byte_faults(old: Headers, new: Headers, before: View, *, reordered: bool) ->
     position = 0
     editable = sorted(_editable_ranges(old, new, before, reordered))
     for start, size in [*editable, (old.source.size, 0)]:
-        for at in range(position, start, _CHUNK):
-            length = min(_CHUNK, start - at)
+        end = min(start, old.source.size)
+        for at in range(position, end, _CHUNK):
+            length = min(_CHUNK, end - at)
             was, now = (each.source.read(at, length, "its contents") for each in (old, new))
             if was != now:
                 at += next(i for i in range(length) if was[i] != now[i])
