@@ -14,12 +14,14 @@ RUNTIME = {
     "name": "rocm",
     "plugin": "lib/libpjrt_rocm.so",
     "shim": "libzmlxrocm.so.0",
+    "versioned_by": "libamdhip64",
 }
 
 COMPONENTS = {
     "comgr": {
         "families": ["libamd_comgr"],
         "features": "loading any kernel",
+        "host_loads": {"*": "It contains Clang, which names the libraries of every system it links for."},
         "license": "NCSA",
     },
     "development": {
@@ -53,16 +55,19 @@ COMPONENTS = {
         "optional_loads": {"libhsa-runtime64": ["libhsa-amd-aqlprofile64"]},
     },
     "kernels": {
+        "default": False,
         "features": "code objects outside ROCm's libraries, such as Composable Kernel's and AITER's",
         "license": "NOASSERTION",
     },
     "libpjrt_rocm": {
+        "default": False,  # No published plugin fits Debian's libraries.
         "features": "running XLA programs",
         "license": "Apache-2.0",
         "plugin": ["libpjrt_rocm.so", "xla_rocm_plugin.so"],
     },
     "llvm": {
         "features": "loading any kernel, where comgr links to it",
+        "host_loads": {"*": "A compiler names the libraries of every system it links for."},
         "libraries": ["libLLVM*", "libclang-cpp*"],
         "license": "Apache-2.0 WITH LLVM-exception",
     },
@@ -118,6 +123,7 @@ COMPONENTS = {
     # No family: a copy that the process holds is used, as Python's own zlib and libffi must be.
     "system_libraries": {
         "features": "everything",
+        "host_loads": {"*": "What these open is no part of ROCm."},
         "license": "NOASSERTION",
     },
 }

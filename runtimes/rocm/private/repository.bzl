@@ -1,0 +1,80 @@
+"""The repository rule behind the `rocm` extension."""
+
+load("//rules/private:repo_tool.bzl", "clean_up", "file_url", "host_tools", "run_repo_tool", "scratch_path")
+
+SELECTION_ATTRS = {
+    "data": attr.string_list(
+        doc = "More files or folders to take, as patterns below the prefix, such as `share/aiter`. Code objects among them are pruned.",
+    ),
+    "exclude": attr.string_list(
+        doc = "Files or folders to leave out, as patterns below the prefix, such as `lib/cmake/migraphx`.",
+    ),
+    "lock": attr.label(
+        doc = "A lock of Debian packages, as `scripts/rocm_lock.py` writes. They come after `paths`.",
+        allow_single_file = True,
+    ),
+    "paths": attr.string_list(
+        doc = "ROCm trees, Debian packages, wheels, tar files, folders of packages or single libraries: absolute, or relative to the root module. Where two have a file, the first wins.",
+    ),
+}
+
+_WATCHED = ["rocm/%s.py" % name for name in ["relocate", "selection", "sources", "unpack"]]
+
+def _fetch(rctx, tools, package):
+    path = scratch_path(rctx, package["path"])
+    rctx.report_progress("Fetching " + path.basename)
+    urls = ["%s/%s" % (mirror, package["path"].replace("+", "%2B")) for mirror in rctx.attr.mirrors]
+
+    # With no URL this only asks the repository cache. One at a time, a wrong file is no dead end.
+    for attempt in [[]] + [[url] for url in urls]:
+        if rctx.download(attempt, path, sha256 = package["sha256"], allow_fail = True).success:
+            return path
+    found = run_repo_tool(rctx, tools, "rocm_fetch", {
+        "into": str(scratch_path(rctx, "apt")),
+        "mirrors": rctx.attr.mirrors,
+        "package": package,
+        "use_apt": rctx.attr.use_apt,
+    })
+    rctx.download(file_url(found), path, sha256 = package["sha256"])
+    return path
+
+def _local(rctx, text):
+    path = rctx.path(text) if text.startswith("/") else rctx.workspace_root.get_child(text)
+    rctx.watch(path)
+    if not path.exists:
+        fail("\n%s: does not exist. Correct the `paths` of rocm.source." % path)
+    return path
+
+def _repository_impl(rctx):
+    tools = host_tools(rctx, watch = _WATCHED)
+    paths = [_local(rctx, text) for text in rctx.attr.paths]
+    if rctx.attr.lock:
+        rctx.watch(rctx.attr.lock)
+        packages = json.decode(run_repo_tool(rctx, tools, "rocm_lock", {"path": str(rctx.path(rctx.attr.lock))}))
+        paths += [_fetch(rctx, tools, package) for package in packages]
+
+    rctx.report_progress("Unpacking ROCm")
+    found = json.decode(run_repo_tool(rctx, tools, "rocm_unpack", {
+        "data": rctx.attr.data,
+        "exclude": rctx.attr.exclude,
+        "paths": [str(path) for path in paths],
+    }))
+    clean_up(rctx)
+    for file in found["files"]:
+        rctx.watch(file)
+    for folder in found["folders"]:
+        rctx.path(folder).readdir(watch = "yes")
+
+    # As JSON in a string, whatever a file is called stays text.
+    call = "rocm_targets(json.decode(%r))" % json.encode(found["components"])
+    rctx.file("BUILD.bazel", 'load(%r, "rocm_targets")\n\n%s\n' % (str(Label(":targets.bzl")), call))
+
+rocm_repository = repository_rule(
+    implementation = _repository_impl,
+    doc = "A ROCm, laid out as in a sandbox.",
+    attrs = SELECTION_ATTRS | {
+        "mirrors": attr.string_list(),
+        "rules": attr.string(doc = "The component data, so that a change to it unpacks again."),
+        "use_apt": attr.bool(),
+    },
+)

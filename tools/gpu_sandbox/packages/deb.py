@@ -1,0 +1,61 @@
+"""Reads Debian packages: an `ar` archive that holds two tar files."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.packages import archive
+
+_MAGIC = b"!<arch>\ndebian-binary"
+_HEADER = re.compile(rb"(?P<name>.{16}).{32}(?P<size>\d+) *`\n", re.DOTALL)
+_HEADER_SIZE = 60
+
+
+def is_deb(path: Path) -> bool:
+    """Whether `path` is a Debian package, whatever its name."""
+    if not path.is_file():
+        return False
+    with open(path, "rb") as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC
+
+
+def members(path: Path) -> Iterator[archive.Member]:
+    """The files that the package installs."""
+    return _tar_members(path, "data.tar")
+
+
+def identity(path: Path) -> tuple[str, str]:
+    """The package's name and version."""
+    for member in _tar_members(path, "control.tar"):
+        if member.name == "control":
+            text = next(member.chunks(), b"").decode(errors="replace")
+            fields = dict(re.findall(r"^(Package|Version): *(\S+)", text, re.MULTILINE))
+            if len(fields) == 2:
+                return fields["Package"], fields["Version"]
+    raise _damaged(path, "it does not say its name and version")
+
+
+def _damaged(path: Path, why: str) -> GpuSandboxError:
+    return GpuSandboxError(path, f"is a damaged Debian package ({why})", "Download it again.")
+
+
+def _tar_members(path: Path, wanted: str) -> Iterator[archive.Member]:
+    with open(path, "rb") as stream:
+        name = _seek_member(path, stream, wanted)
+        yield from archive.tar_members(path, stream, zstd=name.endswith(".zst"))
+
+
+def _seek_member(path: Path, stream: IO[bytes], wanted: str) -> str:
+    """Move to the start of the member whose name starts with `wanted`, and return that name."""
+    stream.seek(len(b"!<arch>\n"))
+    while header := _HEADER.fullmatch(stream.read(_HEADER_SIZE)):
+        name, size = header["name"].decode("latin-1").rstrip("/ "), int(header["size"])
+        if stream.tell() + size > path.stat().st_size:
+            raise _damaged(path, "it is cut off")
+        if name.startswith(wanted):
+            return name
+        stream.seek(size + size % 2, io.SEEK_CUR)
+    raise _damaged(path, f"it has no {wanted}")
