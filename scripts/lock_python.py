@@ -1,5 +1,6 @@
 """Writes tools/python_packages.json: the wheels that the tools import under Bazel, by host."""
 
+import tempfile
 from pathlib import Path
 
 from gpu_sandbox.base.text import json_bytes
@@ -16,7 +17,10 @@ def main() -> None:
     pip = Pip()
     for minor in MINOR_VERSIONS:
         for architecture in ARCHITECTURES:
-            found = resolve(pip, REQUIREMENTS, architecture, python=f"3.{minor}", glibc=28).values()
+            with tempfile.TemporaryDirectory() as scratch:
+                found = resolve(
+                    pip, REQUIREMENTS, architecture, Path(scratch), python=f"3.{minor}", glibc=28
+                ).values()
             hosts[f"cp3{minor}-linux-{architecture}"] = sorted(each.file for each in found)
             for each in found:
                 files[each.file] = {

@@ -9,6 +9,6 @@ if sys.version_info < (3, 10):  # noqa: UP036
 # Not the real path: in Bazel's sandbox, only the links beside this file are declared inputs.
 sys.path[:0] = [os.path.dirname(__file__), *filter(None, sys.argv[1].split(":"))]
 
-from gpu_sandbox.cli.main import main
+from gpu_sandbox.cli.main import main  # noqa: E402
 
 sys.exit(main(["_action", *sys.argv[2:]]))

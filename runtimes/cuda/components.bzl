@@ -4,15 +4,27 @@ Only literals may stand here: Python reads this file too, and
 tools/gpu_sandbox/sandbox/components.py says what each field means.
 """
 
+# The shipped locks, the default first.
+VERSIONS = [
+    "13.0",
+    "12.9",
+    "13.5",
+]
+
 RUNTIME = {
     "driver": [
         "libcuda",
         "libnvidia-*",
     ],
+    "driver_symbols": [
+        "cu[A-Z]*",
+        "nvml*",
+    ],
     "entry": "zmlxcuda_dlopen",
     "name": "cuda",
     "plugin": "lib/libpjrt_cuda.so",
     "shim": "libzmlxcuda.so.0",
+    "versioned_by": "libcudart",
 }
 
 COMPONENTS = {

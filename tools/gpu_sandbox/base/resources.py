@@ -13,6 +13,11 @@ def runtimes_dir() -> Path:
     return installed if installed.is_dir() else package.parent.parent / "runtimes"
 
 
+def apache_license() -> Path:
+    """The text of the Apache-2.0 licence, which is ours and the plugin's."""
+    return runtimes_dir().parent / "LICENSE"
+
+
 @functools.cache
 def load_data(name: str) -> dict[str, Any]:
     """The constants of a `.bzl` file made of literals, which Starlark loads as it is."""

@@ -50,6 +50,14 @@ class Member:
     chunks: Callable[[], Iterator[bytes]]
     link: str | None = None
     executable: bool = False
+    path: Path | None = None  # Where it really is, if it is a file on disk.
+
+
+def file_member(path: Path, name: str) -> Member:
+    """A file on disk, as a member called `name`."""
+    status = path.stat()
+    chunks = functools.partial(_read_chunks, path, functools.partial(open, path, "rb"))
+    return Member(name, status.st_size, chunks, None, bool(status.st_mode & 0o100), path.resolve())
 
 
 def members(source: Path) -> Iterator[Member]:
@@ -107,7 +115,7 @@ def _limited(source: Path, found: Iterator[Member]) -> Iterator[Member]:
         if member.name.startswith("/") or ".." in member.name.split("/") or "\0" in member.name:
             cause = f"its member {member.name!r} would land outside its folder"
         elif member.size > MAX_MEMBER_BYTES:
-            cause = f"its member {member.name} unpacks past the limit of {format_size(MAX_MEMBER_BYTES)}"
+            cause = f"{member.name} unpacks past the limit of {format_size(MAX_MEMBER_BYTES)}"
         elif total > MAX_TOTAL_BYTES:
             cause = f"unpacks past the limit of {format_size(MAX_TOTAL_BYTES)}"
         elif count > MAX_MEMBERS:
@@ -144,10 +152,7 @@ def _in_folder(root: Path) -> Iterator[Member]:
             if path.is_dir():
                 pending.append((path, above | {real}))
             elif path.is_file():
-                status = path.stat()
-                chunks = functools.partial(_read_chunks, path, functools.partial(open, path, "rb"))
-                name = path.relative_to(root).as_posix()
-                yield Member(name, status.st_size, chunks, executable=bool(status.st_mode & 0o100))
+                yield file_member(path, path.relative_to(root).as_posix())
 
 
 def _in_tar(source: Path, stream: IO[bytes], zstd: bool) -> Iterator[Member]:

@@ -21,10 +21,12 @@ _BACKEND = """\
 import os
 
 def prepare_metadata_for_build_wheel(directory, config_settings=None):
-    os.mkdir(os.path.join(directory, "locked.dist-info"))
-    with open(os.path.join(directory, "locked.dist-info", "METADATA"), "w") as stream:
-        stream.write(os.environ["GPU_SANDBOX_METADATA"])
-    return "locked.dist-info"
+    name, version = os.environ["GPU_SANDBOX_LOCKED"].split()
+    info = "%s-%s.dist-info" % (name.replace("-", "_"), version)
+    os.mkdir(os.path.join(directory, info))
+    with open(os.path.join(directory, info, "METADATA"), "w") as stream:
+        stream.write("Metadata-Version: 2.1\\nName: %s\\nVersion: %s\\n" % (name, version))
+    return info
 """
 
 
@@ -42,10 +44,12 @@ class Locked(Protocol):
 
 
 class Pip:
-    """The pip of `python`, or else the one on PATH."""
+    """The pip of `python`, or else the one on PATH. `cache=False` is for callers with their own."""
 
-    def __init__(self, python: str = sys.executable) -> None:
+    def __init__(self, python: str = sys.executable, *, cache: bool = True) -> None:
         self._python = python
+        self._options = ["--no-input", "--disable-pip-version-check"]
+        self._options += [] if cache else ["--no-cache-dir"]
 
     @functools.cached_property
     def _found(self) -> tuple[list[str], str]:
@@ -68,7 +72,7 @@ class Pip:
     ) -> subprocess.CompletedProcess[str]:
         """Run a pip command that asks nothing."""
         return subprocess.run(
-            [*self._found[0], *arguments, "--no-input", "--disable-pip-version-check"],
+            [*self._found[0], *arguments, *self._options],
             env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -102,11 +106,10 @@ class Pip:
             Path(backend, "setuptools").mkdir()
             Path(backend, "setuptools/__init__.py").touch()
             Path(backend, "setuptools/build_meta.py").write_text(_BACKEND)
-            metadata = f"Metadata-Version: 2.1\nName: {package.name}\nVersion: {package.version}\n"
             env = {
                 "PYTHONPATH": os.pathsep.join([backend, *filter(None, [os.getenv("PYTHONPATH")])]),
                 "SETUPTOOLS_USE_DISTUTILS": "stdlib",
-                "GPU_SANDBOX_METADATA": metadata,
+                "GPU_SANDBOX_LOCKED": f"{package.name} {package.version}",
             }
             self._download([package], into, ["--no-binary=:all:", "--no-build-isolation"], env)
 
@@ -123,11 +126,10 @@ class Pip:
             pins.write_text(
                 "".join(f"{p.name}=={p.version} --hash=sha256:{p.sha256}\n" for p in packages)
             )
-            # The caller keeps the file, so pip's cache would be a second copy; /tmp may be small.
-            common = ["--no-deps", "--no-cache-dir", "--ignore-requires-python", "--require-hashes"]
+            common = ["--no-deps", "--ignore-requires-python", "--require-hashes"]
             done = self.run(
                 ["download", *common, *options, "--dest", str(into), "--requirement", str(pins)],
-                {"TMPDIR": scratch, **(env or {})},
+                {"TMPDIR": scratch, **(env or {})},  # /tmp may be too small.
             )
         if done.returncode or not all((into / package.file).exists() for package in packages):
             raise failure(", ".join(package.file for package in packages), done.stderr)

@@ -1,65 +1,62 @@
-"""Asks pip which wheels satisfy some requirements on a given Linux."""
+"""Has pip choose and download the wheels that satisfy some requirements on a given Linux."""
 
-import json
 import tempfile
-import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from packaging.utils import parse_wheel_filename
 
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.packages.lock import Package
 from gpu_sandbox.packages.pip import Pip, failure
+
+_ANY_PYTHON = "3.13"
 
 
 def resolve(
     pip: Pip,
     requirements: Sequence[str],
     architecture: str,
+    into: Path,
     *,
-    python: str = "3.12",
+    python: str | None = None,
     glibc: int = 39,
-    dependencies: bool = True,
 ) -> dict[str, Package]:
-    """The newest wheels, by name, that satisfy `requirements` and run on glibc 2.`glibc`."""
+    """The newest wheels, by name, that satisfy `requirements` and run on glibc 2.`glibc`.
+
+    They are saved in `into`. Leave `python` out where only their libraries are wanted.
+    """
     tags = ["manylinux1", "manylinux2010", "manylinux2014"]
     tags += [f"manylinux_2_{minor}" for minor in range(5, glibc + 1)]
-    with tempfile.TemporaryDirectory() as scratch:
-        report = Path(scratch, "report.json")
+    packages = {}
+    with tempfile.TemporaryDirectory(dir=into) as saved:
         done = pip.run(
             [
-                *("install", "--dry-run", "--ignore-installed", "--only-binary=:all:", "--quiet"),
-                *("--target", scratch, "--report", str(report), f"--python-version={python}"),
+                *("download", "--only-binary=:all:", "--dest", saved),
+                f"--python-version={python or _ANY_PYTHON}",
                 *(f"--platform={tag}_{architecture}" for tag in reversed(tags)),
-                *([] if dependencies else ["--no-deps"]),
+                *([] if python else ["--ignore-requires-python"]),
                 *requirements,
             ]
         )
         if done.returncode:
-            raise _unresolved(requirements, architecture, done.stderr)
-        found = json.loads(report.read_text(encoding="utf-8"))["install"]
-    packages = [
-        Package(
-            name=canonicalize_name(entry["metadata"]["name"]),
-            version=entry["metadata"]["version"],
-            file=urllib.parse.unquote(
-                urllib.parse.urlsplit(entry["download_info"]["url"]).path.rpartition("/")[2]
-            ),
-            sha256=entry["download_info"]["archive_info"]["hashes"]["sha256"],
-        )
-        for entry in found
-    ]
-    return {package.name: package for package in packages}
+            raise _unresolved(
+                f"{' '.join(requirements)} ({architecture})", done.stdout, done.stderr
+            )
+        for path in Path(saved).glob("*.whl"):
+            name, version, _, _ = parse_wheel_filename(path.name)
+            packages[str(name)] = Package(name, str(version), path.name, sha256_of(path))
+            path.replace(into / path.name)
+    return packages
 
 
-def _unresolved(requirements: Sequence[str], architecture: str, stderr: str) -> GpuSandboxError:
-    subject = f"{' '.join(requirements)} ({architecture})"
+def _unresolved(subject: str, stdout: str, stderr: str) -> GpuSandboxError:
     if "ResolutionImpossible" not in stderr:
         return failure(subject, stderr)
-    said = [line for line in stderr.splitlines() if "Cannot install" in line]
+    conflict = stdout.partition("The conflict is caused by:")[2].partition("To fix this")[0]
     return GpuSandboxError(
         subject,
         "these versions contradict what the wheels declare",
-        "\n  ".join(["Drop or change a pin. pip said:", *said]),
+        f"Drop or change a pin. pip found:{conflict.rstrip()}",
     )

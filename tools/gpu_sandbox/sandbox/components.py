@@ -1,6 +1,7 @@
 """A runtime and its components, read from `runtimes/<name>/components.bzl`."""
 
 import functools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -67,6 +68,16 @@ class Component:
     host_loads: dict[str, str] = field(default_factory=dict)  # Pattern to reason.
     exceptions: tuple[Exemption, ...] = ()
 
+    def check_version(self, version: str) -> None:
+        """Refuse a version below `minimum_version`. One with no digits is not known, and passes."""
+        given, least = ([*map(int, re.findall(r"\d+", v))] for v in (version, self.minimum_version))
+        if given and given < least:
+            raise GpuSandboxError(
+                self.name,
+                f"version {version} is too old",
+                f"Lock or name version {self.minimum_version} or later.",
+            )
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -78,6 +89,8 @@ class Runtime:
     entry: str  # The shim's stand-in for dlopen.
     driver: tuple[str, ...]  # Stems of the host driver's libraries.
     components: dict[str, Component]
+    driver_symbols: tuple[str, ...] = ()  # Patterns for what the driver defines.
+    versioned_by: str = ""  # The stem of a library whose soname has the runtime's major version.
 
     def owner(self, library: str) -> Component | None:
         """The component whose family has `library`, whether or not a sandbox holds it."""

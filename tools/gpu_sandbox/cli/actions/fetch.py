@@ -12,5 +12,5 @@ def run(request: Request) -> None:
     packages = [
         Origin(p["name"], p["version"], p["file"], p["sha256"]) for p in request["packages"]
     ]
-    pip = Pip(Path(request["python"]).read_text())
+    pip = Pip(Path(request["python"]).read_text(), cache=False)
     print(json.dumps([str(path) for path in pip.download(packages, Path(request["into"]))]))

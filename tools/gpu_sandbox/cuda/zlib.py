@@ -1,0 +1,31 @@
+"""Builds `libz.so.1`, which cuDNN needs and no wheel has, from zlib-ng's sources."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_sandbox.base.resources import load_data
+from gpu_sandbox.sandbox import native
+
+_TEMPLATES = {
+    "gzread_mangle.h.in": "gzread_mangle.h",
+    "zconf.h.in": "zconf.h",
+    "zlib.h.in": "zlib.h",
+    "zlib.map.in": "zlib.lds",
+    "zlib_name_mangling.h.empty": "zlib_name_mangling.h",
+}
+
+
+def configure(sources: Path) -> None:
+    """Write the files that zlib-ng's own configuration would, for plain zlib names."""
+    for template, name in _TEMPLATES.items():
+        text = (sources / template).read_bytes()
+        (sources / name).write_bytes(text.replace(b"@ZLIB_SYMBOL_PREFIX@", b""))
+
+
+def build(compiler: Sequence[str], sources: Path, out: Path) -> None:
+    """Compile the unpacked `sources` into the library `out`."""
+    configure(sources)
+    data = load_data("cuda/zlib.bzl")
+    flags = [*data["ZLIB_COPTS"], f"-I{sources}", f"-Wl,--version-script={sources / 'zlib.lds'}"]
+    files = sorted(path for path in sources.rglob("*.c") if path.name not in data["ZLIB_UNUSED"])
+    native.compile_shared(compiler, files, [*flags, *data["ZLIB_LINKOPTS"]], out)
