@@ -21,3 +21,20 @@ HOST_LIBRARIES = {
         "libutil.so.1",
     ],
 }
+
+# An import that carries no version does not say where it comes from. That happens to a library
+# linked without the one it calls, or with -nostdlib. These are taken to be the host's, and so is
+# any name that another file of the sandbox imports from the host with a version.
+HOST_SYMBOLS = [
+    "_Unwind_*",
+    "__cxa_*",
+    "__stack_chk_*",
+    "__tls_get_addr",
+    "dlclose",
+    "dlerror",
+    "dlsym",
+    "pthread_*",
+    "sem_*",
+    "shm_open",
+    "shm_unlink",
+]

@@ -1,0 +1,17 @@
+"""Joins the vendor-neutral verification with the checks of a sandbox's own vendor."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_sandbox.sandbox.contents import Sandbox
+from gpu_sandbox.sandbox.verify import Report, verify
+
+
+def verify_directory(
+    directory: Path, allowed: Sequence[str] = (), *, hashes: bool = False
+) -> Report:
+    """Verify a sandbox. Its vendor's `checks` module has `check(sandbox)` and `needs(sandbox)`."""
+    sandbox = Sandbox(directory, allowed)
+    vendor = importlib.import_module(f"gpu_sandbox.{sandbox.runtime.name}.checks")
+    return verify(sandbox, vendor.check(sandbox), vendor.needs(sandbox), hashes=hashes)
