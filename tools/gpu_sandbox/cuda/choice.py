@@ -1,0 +1,75 @@
+"""What a user wants in a sandbox, checked before anything is fetched."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.packages.lock import Lock, Package
+from gpu_sandbox.sandbox.components import Component, load_runtime
+
+PLUGIN = "libpjrt_cuda"
+
+
+def choose_components(names: Sequence[str] | None, without: Sequence[str]) -> list[Component]:
+    """The plugin and `names` (by default all the usual ones) less `without`, with all they need."""
+    runtime = load_runtime("cuda")
+    runtime.closure(without)  # Refuses unknown names.
+    if names is None:
+        names = [name for name, each in runtime.components.items() if each.default]
+    chosen = runtime.closure([PLUGIN, *(name for name in names if name not in without)])
+    for name in without:
+        if any(each.name == name for each in chosen):
+            user = next((each.name for each in chosen if name in each.requires), "the sandbox")
+            cause = f"cannot be left out: {user} needs it"
+            raise GpuSandboxError(name, cause, "Leave both out, or neither.")
+    return chosen
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`sources` has the folder or archive of each component that does not come from the lock."""
+
+    lock: Lock
+    architecture: str
+    components: Sequence[Component]
+    sources: Mapping[str, Path]
+    tools: bool = True
+    headers: bool = False
+    host_libraries: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [each.name for each in self.components]
+        for name, path in self.sources.items():
+            if name not in names:
+                cause = f"is given for {name}, which this sandbox does not hold"
+                raise GpuSandboxError(path, cause, f"It holds {', '.join(names)}.")
+            if not path.exists():
+                raise GpuSandboxError(path, "does not exist", "Check the path.")
+        if "cuda_compiler" in names and not self.tools:
+            raise GpuSandboxError("--no-tools", "the chosen components run nvcc", "Keep the tools.")
+        for component in self.components:
+            if packages := self.packages(component):
+                component.check_version(packages[0].version)
+            elif component.name not in self.sources:
+                raise GpuSandboxError(
+                    component.name,
+                    f"is not in the lock of CUDA {self.lock.version} for {self.architecture}",
+                    f"Name a folder or archive with --source {component.name}=PATH,"
+                    " or choose another lock.",
+                )
+
+    @property
+    def major(self) -> str:
+        """CUDA's major version."""
+        return self.lock.version.partition(".")[0]
+
+    def packages(self, component: Component) -> Sequence[Package]:
+        """The locked packages that a component comes from, if it does."""
+        locked = self.lock.architectures.get(self.architecture, {})
+        return () if component.name in self.sources else locked.get(component.name, ())
+
+    def has_headers(self, component: Component) -> bool:
+        """Whether a component's headers go in."""
+        wanted = self.headers or any(component.name in c.runtime_headers for c in self.components)
+        return wanted and bool(component.headers)
