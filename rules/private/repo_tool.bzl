@@ -62,7 +62,14 @@ def clean_up(rctx):
     rctx.delete(_SCRATCH)
 
 def file_url(path):
-    """The file:// URL of an absolute path."""
+    """Spells a local file for Bazel's downloader.
+
+    Args:
+      path: An absolute path.
+
+    Returns:
+      Its file:// URL.
+    """
     text = str(path)
     for character, code in [("%", "%25"), (" ", "%20"), ("#", "%23"), ("?", "%3F"), ("[", "%5B"), ("]", "%5D")]:
         text = text.replace(character, code)

@@ -1,0 +1,54 @@
+"""The repository rules behind the `cuda` extension."""
+
+load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS", "clean_up", "fetch_packages", "host_tools", "run_repo_tool")
+
+def call_targets(macro, **arguments):
+    """A BUILD file that calls one macro of targets.bzl. `repr` keeps users' text as text."""
+    lines = ["    %s = %r,\n" % item for item in arguments.items()]
+    return "load(%r, %r)\n\n%s(\n%s)\n" % (str(Label(":targets.bzl")), macro, macro, "".join(lines))
+
+def _local_source(rctx):
+    path = rctx.path(rctx.attr.path) if rctx.attr.path.startswith("/") else rctx.workspace_root.get_child(rctx.attr.path)
+    rctx.watch(path)
+    if not path.exists:
+        fail("\n%s: does not exist. Correct the `path` of cuda.component(name = %r)." % (path, rctx.attr.component))
+    return path
+
+def _unpacked_impl(rctx):
+    tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py"] if rctx.attr.component == "zlib1g" else []))
+    packages = json.decode(rctx.attr.packages)
+    local = _local_source(rctx) if rctx.attr.path else None
+    sources = [str(local)] if local else fetch_packages(rctx, tools, packages)
+
+    rctx.report_progress("Unpacking " + rctx.attr.component)
+    found = json.decode(run_repo_tool(rctx, tools, "cuda_component", {
+        "component": rctx.attr.component,
+        "major": rctx.attr.major,
+        "packages": packages,
+        "sources": sources,
+        "version": rctx.attr.version,
+    }))
+    clean_up(rctx)
+    for origin in found["origins"].values() if local and local.is_dir else []:
+        rctx.watch(origin)
+        rctx.path(origin).dirname.readdir(watch = "yes")
+    rctx.file("BUILD.bazel", call_targets("unpacked_targets", name = rctx.attr.component, version = rctx.attr.version, roles = found["roles"]))
+
+unpacked = repository_rule(
+    implementation = _unpacked_impl,
+    doc = "One component's files for one architecture, from locked packages or from `path`.",
+    attrs = SOURCE_ATTRS | {
+        "component": attr.string(mandatory = True),
+        "data": attr.string(doc = "The component's data, so that a change to it unpacks again."),
+        "major": attr.string(mandatory = True),
+        "packages": attr.string(default = "[]"),
+        "path": attr.string(),
+        "version": attr.string(mandatory = True),
+    },
+)
+
+def _text_impl(rctx):
+    for name, text in rctx.attr.files.items():
+        rctx.file(name, text, executable = False)
+
+text_repository = repository_rule(implementation = _text_impl, attrs = {"files": attr.string_dict()})
