@@ -44,18 +44,35 @@ def _damaged(path: Path, why: str) -> GpuSandboxError:
 
 def _tar_members(path: Path, wanted: str) -> Iterator[archive.Member]:
     with open(path, "rb") as stream:
-        name = _seek_member(path, stream, wanted)
-        yield from archive.tar_members(path, stream, zstd=name.endswith(".zst"))
+        name, size = _seek_member(path, stream, wanted)
+        member = io.BufferedReader(_Limited(stream, size))
+        yield from archive.tar_members(path, member, zstd=name.endswith(".zst"))
 
 
-def _seek_member(path: Path, stream: IO[bytes], wanted: str) -> str:
-    """Move to the start of the member whose name starts with `wanted`, and return that name."""
+class _Limited(io.RawIOBase):
+    """The next `size` bytes of a stream: a decompressor must not read on into the next member."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream, self._left = stream, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._stream.read(min(len(buffer), self._left))
+        buffer[: len(data)] = data
+        self._left -= len(data)
+        return len(data)
+
+
+def _seek_member(path: Path, stream: IO[bytes], wanted: str) -> tuple[str, int]:
+    """Move to the start of the member whose name starts with `wanted`, and give its name and size."""
     stream.seek(len(b"!<arch>\n"))
     while header := _HEADER.fullmatch(stream.read(_HEADER_SIZE)):
         name, size = header["name"].decode("latin-1").rstrip("/ "), int(header["size"])
         if stream.tell() + size > path.stat().st_size:
             raise _damaged(path, "it is cut off")
         if name.startswith(wanted):
-            return name
+            return name, size
         stream.seek(size + size % 2, io.SEEK_CUR)
     raise _damaged(path, f"it has no {wanted}")
