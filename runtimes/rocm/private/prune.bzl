@@ -5,7 +5,10 @@ load("//rules/private:tool.bzl", "TOOLCHAIN", "run_tool")
 load(":targets.bzl", "is_library")
 
 _TargetsInfo = provider(doc = "The value of the `gpu_targets` flag.", fields = ["names"])
-_PrunedInfo = provider(doc = "Components after pruning.", fields = {"parts": "Name to ComponentInfo."})
+_PrunedInfo = provider(
+    doc = "Components after pruning, each in two parts, by name.",
+    fields = {"data": "The part that is one pruned directory, or empty.", "rest": "Its other files."},
+)
 
 def _flag_impl(ctx):
     return [_TargetsInfo(names = ctx.build_setting_value)]
@@ -16,22 +19,15 @@ gpu_targets_flag = rule(
     build_setting = config.string_list(flag = True),
 )
 
-def _with_data_in(part, directory, index):
-    libraries = {path: file for path, file in part.files["runtime"].items() if is_library(path)}
-    return ComponentInfo(
-        name = part.name,
-        version = part.version,
-        license = part.license,
-        edits = part.edits,
-        files = part.files | {"runtime": libraries | {".": directory}},
-        index = index,
-    )
+def _with(part, files, index):
+    return ComponentInfo(name = part.name, version = part.version, license = part.license, edits = part.edits, files = files, index = index)
 
 def _prune_impl(ctx):
     parts = {target[ComponentInfo].name: target[ComponentInfo] for target in ctx.attr.parts}
     names = ctx.attr.gpu_targets or ctx.attr._flag[_TargetsInfo].names
+    pruned = {name: _with(part, {}, None) for name, part in parts.items()}
     if names in ([], ["all"]):
-        return [_PrunedInfo(parts = parts)]
+        return [_PrunedInfo(data = pruned, rest = parts)]
 
     requests, inputs = [], []
     log = ctx.actions.declare_file(ctx.label.name + "/notes.txt")
@@ -50,7 +46,9 @@ def _prune_impl(ctx):
         })
         inputs += data.values() + ([part.index] if part.index else [])
         outputs += [directory, index]
-        parts[name] = _with_data_in(part, directory, index)
+        libraries = {path: file for path, file in part.files["runtime"].items() if path not in data}
+        parts[name] = _with(part, part.files | {"runtime": libraries}, part.index)
+        pruned[name] = _with(part, {"runtime": {".": directory}}, index)
     run_tool(
         ctx,
         action = "rocm_prune",
@@ -61,7 +59,7 @@ def _prune_impl(ctx):
         mnemonic = "PruneKernels",
         progress_message = "Pruning kernels for %{label}",
     )
-    return [_PrunedInfo(parts = parts)]
+    return [_PrunedInfo(data = pruned, rest = parts)]
 
 prune = rule(
     implementation = _prune_impl,
@@ -77,10 +75,14 @@ prune = rule(
 )
 
 def _pruned_part_impl(ctx):
-    return [ctx.attr.pruned[_PrunedInfo].parts[ctx.attr.component]]
+    return [getattr(ctx.attr.pruned[_PrunedInfo], ctx.attr.half)[ctx.attr.component]]
 
 pruned_part = rule(
     implementation = _pruned_part_impl,
-    doc = "One component of a `prune` target.",
-    attrs = {"component": attr.string(), "pruned": attr.label(providers = [_PrunedInfo])},
+    doc = "One part of a component of a `prune` target.",
+    attrs = {
+        "component": attr.string(),
+        "half": attr.string(values = ["data", "rest"]),
+        "pruned": attr.label(providers = [_PrunedInfo]),
+    },
 )

@@ -66,14 +66,15 @@ def rocm_sandbox(
         sandbox = "//%s:%s" % (native.package_name(), name),
         **helper
     )
-    for each in parts:
-        pruned_part(name = "%s.pruned_%s" % (name, each), component = each, pruned = name + ".pruned", **helper)
+    halves = {"%s.%s_%s" % (name, each, half): (each, half) for each in parts for half in ["rest", "data"]}
+    for target, (each, half) in halves.items():
+        pruned_part(name = target, component = each, half = half, pruned = name + ".pruned", **helper)
     sandbox(
         name = name,
         runtime = RUNTIME,
         runtime_version = "",
         shim = Label("//runtimes/rocm:zmlxrocm"),
-        parts = ["%s.pruned_%s" % (name, each) for each in parts],
+        parts = halves.keys(),
         max_size = max_size,
         layout_attrs = {"headers": True, "host_libraries": host_libraries},
         copy_attrs = {"execution_requirements": requirements},
