@@ -2,9 +2,11 @@
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load("//rules/private:macros.bzl", "helper_attrs")
-load("//rules/private:tool.bzl", "TOOLCHAIN", "run_tool")
-load(":native.bzl", "COPTS", "OLD_GLIBC_LINKOPTS", "SHARED_LINKOPTS", "SHIM_LINKOPTS")
+load("//rules/private:macros.bzl", "helper_attrs")  # buildifier: disable=bzl-visibility
+load("//rules/private:tool.bzl", "TOOLCHAIN", "run_tool")  # buildifier: disable=bzl-visibility
+load(":native.bzl", "COPTS", "SHARED_LINKOPTS", "SHIM_LINKOPTS")
+
+_LIBDL = Label(":libdl.so.2")
 
 def _native_config_impl(ctx):
     source = ctx.actions.declare_file(ctx.label.name + ".c")
@@ -38,7 +40,8 @@ def shared_object(name, deps, linkopts = [], **kwargs):
     cc_binary(
         name = name,
         deps = deps,
-        linkopts = ["-Wl,-soname," + name] + SHARED_LINKOPTS + linkopts,
+        additional_linker_inputs = [_LIBDL],
+        linkopts = ["-Wl,-soname," + name, "$(location %s)" % _LIBDL] + SHARED_LINKOPTS + linkopts,
         linkshared = True,
         linkstatic = True,
         **kwargs
@@ -60,7 +63,7 @@ def shim_library(name, runtime, visibility = None, **kwargs):
         name = name + "_lib",
         srcs = [name + "_config"],
         copts = COPTS,
-        linkopts = OLD_GLIBC_LINKOPTS,
+        linkopts = ["-ldl"],
         # The tables and the core refer to each other, so neither can be a shared library alone.
         linkstatic = True,
         alwayslink = True,

@@ -22,14 +22,6 @@ COPTS = [
     "-Wno-format-truncation",
 ]
 
-# A new glibc has these symbols in libc, so the linker sees no need for the libraries.
-OLD_GLIBC_LINKOPTS = [
-    "-Wl,--push-state,--no-as-needed",
-    "-l:libdl.so.2",
-    "-l:libpthread.so.0",
-    "-Wl,--pop-state",
-]
-
 SHARED_LINKOPTS = [
     "-Wl,--gc-sections",
     "-Wl,--hash-style=gnu",

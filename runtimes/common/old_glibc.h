@@ -1,8 +1,8 @@
 /* Keeps a shared library's needs at glibc 2.17, whichever glibc built it.
  *
  * Pass it with -include. It includes nothing, so a file's own feature macros still count. Where
- * the code calls dl* or pthread_* functions, link with OLD_GLIBC_LINKOPTS from native.bzl too:
- * before 2.34 they live in libraries of their own. */
+ * the code calls dl* functions, link to link_stub/libdl.c too. Of the pthread functions, keep to
+ * those that libc has always had, such as the mutexes. */
 #ifndef GPU_SANDBOX_OLD_GLIBC_H
 #define GPU_SANDBOX_OLD_GLIBC_H
 
@@ -24,25 +24,20 @@
 #ifndef __ASSEMBLER__
 
 #define OLD_GLIBC_BIND(name, target, version) __asm__(".symver " #name "," #target "@" version);
-#define OLD_GLIBC_PIN(name) OLD_GLIBC_BIND(name, name, OLD_GLIBC_BASE)
+#ifndef OLD_GLIBC_DL
+#define OLD_GLIBC_DL(name, version) OLD_GLIBC_BIND(name, name, version)
+#endif
 
 /* These got a new default version when 2.34 moved them into libc. */
-OLD_GLIBC_PIN(dladdr)
-OLD_GLIBC_PIN(dlclose)
-OLD_GLIBC_PIN(dlerror)
-OLD_GLIBC_PIN(dlopen)
-OLD_GLIBC_PIN(dlsym)
-OLD_GLIBC_PIN(dlvsym)
-OLD_GLIBC_PIN(pthread_create)
-OLD_GLIBC_PIN(pthread_getspecific)
-OLD_GLIBC_PIN(pthread_join)
-OLD_GLIBC_PIN(pthread_key_create)
-OLD_GLIBC_PIN(pthread_mutex_trylock)
-OLD_GLIBC_PIN(pthread_once)
-OLD_GLIBC_PIN(pthread_setspecific)
-OLD_GLIBC_BIND(dladdr1, dladdr1, OLD_GLIBC_SINCE("2.3.3"))
-OLD_GLIBC_BIND(dlinfo, dlinfo, OLD_GLIBC_SINCE("2.3.3"))
-OLD_GLIBC_BIND(dlmopen, dlmopen, OLD_GLIBC_SINCE("2.3.4"))
+OLD_GLIBC_DL(dladdr, OLD_GLIBC_BASE)
+OLD_GLIBC_DL(dlclose, OLD_GLIBC_BASE)
+OLD_GLIBC_DL(dlerror, OLD_GLIBC_BASE)
+OLD_GLIBC_DL(dlopen, OLD_GLIBC_BASE)
+OLD_GLIBC_DL(dlsym, OLD_GLIBC_BASE)
+OLD_GLIBC_DL(dlvsym, OLD_GLIBC_BASE)
+OLD_GLIBC_DL(dladdr1, OLD_GLIBC_SINCE("2.3.3"))
+OLD_GLIBC_DL(dlinfo, OLD_GLIBC_SINCE("2.3.3"))
+OLD_GLIBC_DL(dlmopen, OLD_GLIBC_SINCE("2.3.4"))
 
 /* Newer headers redirect these: to fcntl64 since 2.28, to C23 variants since 2.38. */
 OLD_GLIBC_BIND(fcntl64, fcntl, OLD_GLIBC_BASE)

@@ -40,13 +40,18 @@ def compile_shared(
 
     Its soname is the name of `out`. `flags` come last, so they can override any default.
     """
-    old_glibc = runtimes_dir() / "common/old_glibc.h"
+    _link(compiler, sources, ["-include", str(runtimes_dir() / "common/old_glibc.h"), *flags], out)
+
+
+def _link(
+    compiler: Sequence[str], sources: Sequence[Path], flags: Sequence[str], out: Path
+) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         built = Path(scratch, "library.so")
         command = [
             *compiler,
             *("-shared", "-fPIC", "-O2", "-fno-lto", "-ffunction-sections"),
-            *("-include", str(old_glibc), "-o", str(built), f"-Wl,-soname,{out.name}"),
+            *("-o", str(built), f"-Wl,-soname,{out.name}"),
             *load_data("common/native.bzl")["SHARED_LINKOPTS"],
             *map(str, sources),
             *flags,
@@ -64,6 +69,13 @@ def compile_shared(
             stream.write(built.read_bytes())
 
 
+def build_libdl_stub(compiler: Sequence[str], folder: Path) -> Path:
+    """Build what a library that calls `dlopen` links to, to run on an old glibc."""
+    source, out = runtimes_dir() / "common/link_stub/libdl.c", folder / "libdl.so.2"
+    _link(compiler, [source], ["-Xlinker", f"--version-script={source.with_suffix('.lds')}"], out)
+    return out
+
+
 def _build(
     compiler: Sequence[str], names: Sequence[str], config: str, flags: Sequence[str], out: Path
 ) -> None:
@@ -71,11 +83,12 @@ def _build(
     with tempfile.TemporaryDirectory() as scratch:
         generated = Path(scratch, "config.c")
         generated.write_text(config)
+        libdl = build_libdl_stub(compiler, Path(scratch))
         includes = [f"-I{common / 'shim'}", f"-I{common / 'include'}"]
         compile_shared(
             compiler,
-            [*(common / name for name in names), generated],
-            [*data["COPTS"], *includes, *data["OLD_GLIBC_LINKOPTS"], *flags],
+            [*(common / name for name in names), generated, libdl],
+            [*data["COPTS"], *includes, *flags],
             out,
         )
 

@@ -1,0 +1,130 @@
+"""How the shim and the loader are built, and where the results run."""
+
+import os
+import re
+import shutil
+import sys
+
+import pytest
+
+from gpu_sandbox import GpuSandboxError
+from gpu_sandbox.sandbox import native
+from tests.native import kit
+from tests.support import ROOT, compile_c, run
+
+
+def newest_glibc(path):
+    versions = re.findall(r"Name: GLIBC_([0-9.]+)", run("readelf", "-VW", path).stdout)
+    return max(tuple(map(int, version.split("."))) for version in versions)
+
+
+def on_old_glibc(*folders):
+    path = ":".join(map(str, [kit.OLD_GLIBC / "lib64", *folders]))
+    return [next((kit.OLD_GLIBC / "lib64").glob("ld-linux*")), "--library-path", path]
+
+
+@pytest.mark.parametrize("linker", ["", "gold", "lld"])
+def test_they_run_on_glibc_2_17(tmp_path, linker):
+    flags = [f"-fuse-ld={linker}", "-D_FILE_OFFSET_BITS=64", "-O0"] if linker else []
+    box = kit.Sandbox(tmp_path, shim_flags=flags)
+    loader = shutil.copy(kit.loader(*flags), box.lib)
+    old = [
+        "-include",
+        ROOT / "runtimes/common/old_glibc.h",
+        native.build_libdl_stub(["gcc"], tmp_path),
+    ]
+    box.add("libcudnn.so.9", *old, needs=["libcudnn_ops.so.9"])
+    box.add("libcudnn_ops.so.9", *old, needs=["libcudnn.so.9"])
+    part = box.add("libcudnn_graph.so.9", *old)
+    box.decoy(part.name, *old)
+    steps = "library=libcudnn.so", f"nested={part.name}", "nested=libnccl.so", "mapped"
+    output = box.probe(*steps, prefix=on_old_glibc(box.host), env={"GPU_SANDBOX_DRIVER": "none"})
+    assert output.lines[:2] == [str(box.lib / "libcudnn.so.9"), str(part)]
+    assert "component nccl" in output.lines[2]
+    assert any(path.endswith("libc-2.17.so") for path in output.mapped)
+    assert newest_glibc(box.shim) == newest_glibc(loader) == (2, 17)
+
+
+def test_they_run_on_aarch64(tmp_path):
+    cc, lib = "aarch64-linux-gnu-gcc", tmp_path / "lib"
+    lib.mkdir()
+    shim, loader = shutil.copy(kit.shim(cc=cc), lib), shutil.copy(kit.loader(cc=cc), lib)
+    for name in ("libcudnn.so.9", "libcudnn_graph.so.9"):
+        flags = "-shared", "-fPIC", f"-Wl,-soname,{name},-z,now"
+        compile_c(lib / name, kit.FAKE_LIBRARY % "lib", *flags, cc=cc)
+    run(cc, "-o", tmp_path / "probe", kit.HERE / "probe.c")
+    output = kit.probe(
+        f"loader={loader}",
+        "library=libcudnn.so",
+        "nested=libcudnn_graph.so.9.19.0",
+        program=tmp_path / "probe",
+        prefix=[shutil.which("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu"],
+    )
+    assert output.lines == [str(lib / "libcudnn.so.9"), str(lib / "libcudnn_graph.so.9")]
+    assert newest_glibc(shim) == newest_glibc(loader) == (2, 17)
+
+
+def test_the_header_keeps_any_c_file_on_an_old_glibc(tmp_path):
+    source = tmp_path / "any.c"
+    source.write_text("""
+    #define _GNU_SOURCE
+    #include <fcntl.h>
+    #include <sys/stat.h>
+    long __isoc23_strtol(const char *, char **, int); /* What glibc 2.38's headers call. */
+    int check(void *unused) {
+      struct stat by_name, by_number;
+      int fd = open("/", O_RDONLY | O_CLOEXEC);
+      if (stat("/", &by_name) || fstat(fd, &by_number) || !lstat("/absent/file", &by_number)) return -1;
+      if (by_name.st_ino != by_number.st_ino || fcntl(fd, F_GETFD) != FD_CLOEXEC) return -2;
+      return S_ISDIR(by_name.st_mode) ? __isoc23_strtol("42", 0, 10) : -3;
+    }""")
+    flags = ["-D_FORTIFY_SOURCE=3", "-D_FILE_OFFSET_BITS=64"]
+    native.compile_shared(["gcc"], [source], flags, tmp_path / "libany.so")
+    output = kit.probe(f"dlopen={tmp_path}/libany.so", "status=check", prefix=on_old_glibc())
+    assert output.lines[1] == "42"
+
+
+def test_another_checkout_path_gives_the_same_bytes(tmp_path):
+    other = tmp_path / "another check-out"
+    for folder in ("tools/gpu_sandbox", "runtimes"):
+        shutil.copytree(ROOT / folder, other / folder)
+    script = """if True:
+        from pathlib import Path
+        from gpu_sandbox.sandbox import components, native
+        native.build_shim(components.load_runtime("cuda"), ["gcc"], Path("shim"))
+        native.build_loader(["gcc"], Path("loader"))
+        print(native.__file__)"""
+    result = run(sys.executable, "-c", script, cwd=other, env={**os.environ, "PYTHONPATH": "tools"})
+    assert str(other) in result.stdout
+    assert (other / "shim").read_bytes() == kit.shim().read_bytes()
+    assert (other / "loader").read_bytes() == kit.loader().read_bytes()
+
+
+def test_only_the_interface_is_exported():
+    def exports(path):
+        return run("nm", "-D", "--defined-only", "-j", path).stdout.split()
+
+    assert exports(kit.shim()) == ["zmlxcuda_dlopen", "zmlxcuda_dlopen_adopt"]
+    assert exports(kit.loader()) == ["gpu_sandbox_find", "gpu_sandbox_load", "gpu_sandbox_open"]
+
+
+def test_the_compiler_is_cc_or_the_first_on_path(tmp_path, monkeypatch):
+    gcc = shutil.which("gcc")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CC", raising=False)
+    with pytest.raises(GpuSandboxError, match="no C compiler on PATH"):
+        native.find_compiler()
+    (tmp_path / "clang").symlink_to(gcc)
+    assert native.find_compiler() == ["clang"]
+    monkeypatch.setenv("CC", f"{gcc} -m64")
+    assert native.find_compiler() == [gcc, "-m64"]
+    monkeypatch.setenv("CC", "'absent")
+    with pytest.raises(GpuSandboxError, match="is not a program"):
+        native.find_compiler()
+
+
+def test_a_failed_compilation_shows_why_and_writes_nothing(tmp_path):
+    (tmp_path / "bad.c").write_text("#include <absent.h>\n")
+    with pytest.raises(GpuSandboxError, match=r"absent\.h"):
+        native.compile_shared(["gcc"], [tmp_path / "bad.c"], [], tmp_path / "libbad.so")
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.c"]
