@@ -47,7 +47,7 @@ _PAINT = """\
 
 
 def draw(sandbox: Inventory, graph: Graph) -> bytes:
-    """The picture: a card for each component, with the plugin's on the left."""
+    """The picture: a card for each component, the plugin or what nothing loads leftmost."""
     groups = by_component(sandbox.files)
     if not 0 < len(groups) <= MAX_COMPONENTS:
         cause = f"has {len(groups)} components, and a picture holds 1 to {MAX_COMPONENTS}"
@@ -55,8 +55,9 @@ def draw(sandbox: Inventory, graph: Graph) -> bytes:
     sizes = {name: sum(e.size for e in files.values()) for name, files in groups.items()}
     names = sorted(sizes, key=lambda name: -sizes[name])
     plugin = sandbox.files.get(sandbox.runtime.plugin)
-    root = plugin.component if plugin else names[0]
     kinds = component_edges(sandbox, graph)
+    loaded = {target for _, target in kinds}
+    root = plugin.component if plugin else min(names, key=loaded.__contains__)
     layout = lay_out(root, names, kinds, _CARD_HEIGHT + _GAP, _LANE)
     last = max(layout.nodes.values(), key=lambda slot: slot.column)
     width = max(_left(last) + _CARD_WIDTH + _MARGIN, _LEAST_WIDTH)

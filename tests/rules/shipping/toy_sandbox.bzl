@@ -1,0 +1,15 @@
+"""Presents a small directory as a sandbox rule would."""
+
+# buildifier: disable=bzl-visibility
+load("//rules/private:providers.bzl", "SandboxInfo")
+
+def _toy_sandbox_impl(ctx):
+    return [SandboxInfo(components = ctx.attr.components, directory = ctx.file.directory)]
+
+toy_sandbox = rule(
+    implementation = _toy_sandbox_impl,
+    attrs = {
+        "components": attr.string_list(doc = "The names in its manifest."),
+        "directory": attr.label(allow_single_file = True, doc = "The directory."),
+    },
+)
