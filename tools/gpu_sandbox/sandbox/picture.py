@@ -136,7 +136,7 @@ def _legend(kinds: set[str], width: int, y: float) -> Iterator[str]:
         if kind in kinds:
             yield f'<path class="edge {kind}" d="M{x} {y:g}h26"/>' + _tip(kind, x + 30, y, -7)
             yield _text("quiet", x + 38, y + 4, label)
-            x += 62 + round(6.6 * len(label))
+            x += 62 + sum(9 if c.isupper() else 6 for c in label)
     yield _box("size", width - _MARGIN - 62, y - 1.5, 30, 3, 1.5)
     yield _text("quiet end", width - _MARGIN, y + 4, "size")
 

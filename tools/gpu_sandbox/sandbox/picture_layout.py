@@ -15,6 +15,7 @@ class Slot:
 
     column: int
     height: float
+    loose: bool  # Whether it has to do with nothing but the root.
     y: float = 0.0
     neighbours: list["Slot"] = field(default_factory=list)
 
@@ -32,17 +33,24 @@ def lay_out(root: str, names: Sequence[str], edges: Iterable[Pair], node: int, l
     """`root` fills the first column. `node` and `lane` are the heights of the two kinds of slot."""
     edges = list(edges)
     ranks = _ranks(root, names, edges)
-    nodes = {name: Slot(ranks[name], node) for name in names}
+    tied = {root, *(name for edge in edges if root not in edge for name in edge)}
+    nodes = {name: Slot(ranks[name], node, name not in tied) for name in names}
+    # What only the root loads can stand in any column. Taking turns fills the space below the rest.
+    for turn, slot in enumerate(slot for slot in nodes.values() if slot.loose):
+        slot.column = 1 + turn % max(ranks.values())
     routes = {}
     for edge in edges:
         left, right = sorted((nodes[name] for name in edge), key=lambda slot: slot.column)
-        lanes = [Slot(column, lane) for column in range(left.column + 1, right.column)]
+        lanes = [Slot(column, lane, right.loose) for column in range(left.column + 1, right.column)]
         routes[edge] = [left, *lanes, right]
         # An edge may leave the root at any height, so the root pulls on nothing.
         for a, b in pairwise(routes[edge][left.column == 0 :]):
             a.neighbours.append(b)
             b.neighbours.append(a)
-    slots = [*nodes.values(), *(slot for route in routes.values() for slot in route[1:-1])]
+    slots = [slot for slot in nodes.values() if not slot.loose]
+    slots += [slot for route in routes.values() for slot in route[1:-1] if not slot.loose]
+    for slot in (slot for slot in nodes.values() if slot.loose):
+        slots += [slot, *(s for route in routes.values() if route[-1] is slot for s in route[1:-1])]
     columns = [[s for s in slots if s.column == c] for c in range(1, max(ranks.values()) + 1)]
     height = max((sum(slot.height for slot in column) for column in columns), default=node)
     _untangle(columns, height)
@@ -75,14 +83,12 @@ def _ranks(root: str, names: Sequence[str], edges: list[Pair]) -> dict[str, int]
 def _untangle(columns: list[list[Slot]], height: float) -> None:
     """Move slots towards their neighbours, and keep the order in which the fewest edges cross."""
     for column in columns:
-        column.sort(key=lambda slot: not slot.neighbours)
         _stack(column, [0.0] * len(column), height)
     best, fewest = [list(column) for column in columns], _crossings(columns)
     for sweep in range(_SWEEPS):
         side = 1 if sweep % 2 else -1
         for column in columns[::-side]:
-            # What only the root loads has no reason to move, and stays out of the way below.
-            wishes = {s: _wish(s, side) if s.neighbours else height for s in column}
+            wishes = {s: 2 * height if s.loose else _wish(s, side) for s in column}
             column.sort(key=wishes.__getitem__)
             _stack(column, [wishes[slot] for slot in column], height)
         if (crossings := _crossings(columns)) < fewest:
