@@ -3,9 +3,9 @@
 
     scripts/edit_all_elf.py [--patchelf PATH] [--strip] [--check] FOLDER...
 
-Each copy gains a needed library and a longer search path, and a library also gets a new soname
-and has an import renamed. The loader then maps and relocates it without running it, as `ldd -r`
-does. It must find the same libraries and lack the same symbols as an unedited copy. The originals
+Each copy gains a needed library, a longer search path and, if it lacks one, a soname, and has an
+import renamed. The loader then maps and relocates it without running it, as `ldd -r` does. It
+must find the same libraries and lack the same symbols as an unedited copy. The originals
 are only read. The loader is not hardened against hostile files: name only folders that you trust.
 """
 
@@ -107,7 +107,7 @@ class Trial:
         wanted = (0, sorted([*lines, f"{EXTRA} => {self.scratch / EXTRA}"]))
         # A file that is broken by strip alone says nothing about an editor.
         strip = self.strip and self._strip() and self.resolution(path) == (status, lines)
-        edits = self._edits(facts)
+        edits = self._edits(facts, complete=not any("not found" in line for line in lines))
         for name, editor in self.editors.items():
             self.copy.unlink()
             try:
@@ -123,18 +123,20 @@ class Trial:
                 found = self.resolution(path) if self._strip() else (1, ["strip failed"])
                 yield f"{name}, then strip", *_compare(wanted, found)
 
-    def _edits(self, facts: elf.Facts) -> elf.Edits:
+    def _edits(self, facts: elf.Facts, *, complete: bool) -> elf.Edits:
         inherited = facts.rpath is not None and facts.runpath is None
         edits = elf.Edits(
             add_needed=[EXTRA],
             add_rpath=[str(self.scratch)],
             rpath_tag="rpath" if inherited else "runpath",
         )
-        # A library that the C library itself needs must keep its name and its exports.
-        if facts.kind != "shared" or not any(name.startswith("libc.") for name in facts.needed):
-            return edits
-        soname = None if facts.soname else "libedit-all-named.so"
-        return replace(edits, soname=soname, rename_dynamic_symbols=RENAMES)
+        if facts.kind == "shared" and not facts.soname:
+            edits = replace(edits, soname="libedit-all-named.so")
+        # The C library must keep its exports. And glibc's tracing crashes on any file whose only
+        # versions are asked of a library that it cannot find, which the rename could bring about.
+        if complete and any(name.startswith("libc.") for name in facts.needed):
+            edits = replace(edits, rename_dynamic_symbols=RENAMES)
+        return edits
 
     def _strip(self) -> bool:
         return not subprocess.run(["strip", self.copy], capture_output=True).returncode

@@ -48,6 +48,8 @@ def lay_out(
         page_size = max(page_size, old.align)
         if old.offset + old.size == end:
             end = old.offset
+        else:  # Something follows it now. At the same place in a page, it keeps its address.
+            end += (old.offset - end) % max(old.align, 1)
     count = len(_without_spares(image, others, header.phnum - 1)) + 1
     room = _room_for(image, tables, count) if headers_stay else None
     shoff = header.shoff

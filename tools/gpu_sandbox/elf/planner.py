@@ -15,6 +15,7 @@ from gpu_sandbox.elf.suitability import (
     require_interpreter,
     require_loadable,
     require_loaded_by_another,
+    require_no_stale_cache,
 )
 
 _NOTHING = Edits()
@@ -43,6 +44,7 @@ def plan_writes(draft: Draft) -> Plan:
     contents = render(draft) if draft.dynamic.segment else Contents()
     if contents.tables or draft.entries != draft.dynamic.entries:
         require_loaded_by_another(draft)
+        require_no_stale_cache(draft)
     return Patcher(draft, contents).plan()
 
 

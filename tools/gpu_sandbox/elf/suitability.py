@@ -1,9 +1,13 @@
 """Refuses, by name, the ELF files that an edit makes no sense for or would break."""
 
+from collections.abc import Sequence
+
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.codec import Entry
 from gpu_sandbox.elf.draft import Draft
 from gpu_sandbox.elf.dynamic import Dynamic
+from gpu_sandbox.elf.notes import has_resolution_cache
 
 _NOT_LOADABLE = {
     "object": ("is an object file, not a linked one", "Edit what is linked from it."),
@@ -56,3 +60,18 @@ def require_loaded_by_another(draft: Draft) -> None:
                 "is a dynamic loader, which stops working if its own tables change",
                 "Leave it as it is, and edit the programs that it loads.",
             )
+
+
+def require_no_stale_cache(draft: Draft) -> None:
+    """Refuse to change the library search of a file that has the old results recorded."""
+
+    def search(entries: Sequence[Entry]) -> list[Entry]:
+        return [each for each in entries if each[0] in (c.DT_NEEDED, c.DT_RPATH, c.DT_RUNPATH)]
+
+    dynamic = draft.dynamic
+    if search(draft.entries) != search(dynamic.entries) and has_resolution_cache(dynamic.image):
+        raise GpuSandboxError(
+            draft.path,
+            "has a Nixpkgs resolution cache, which this edit would leave out of date",
+            "Make the edit before `patchelf --build-resolution-cache`.",
+        )

@@ -34,7 +34,7 @@ def _values(draft: Draft) -> dict[str, str | bool | None]:
     stated = draft.dynamic.image.stated_execstack
     return {
         "soname": draft.text(c.DT_SONAME),
-        "needed": " ".join(draft.needed().values()) if draft.value(c.DT_NEEDED) else None,
+        "needed": " ".join(draft.needed().values()) if draft.entries else None,
         "rpath": draft.text(c.DT_RPATH),
         "runpath": draft.text(c.DT_RUNPATH),
         "interpreter": draft.interpreter,

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpu_sandbox.elf import constants as c
-from gpu_sandbox.elf.codec import ProgramHeader, round_up
+from gpu_sandbox.elf.codec import ProgramHeader
 from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.hashes import GnuHash, SysvHash
 from gpu_sandbox.elf.image import Image
+from gpu_sandbox.elf.notes import is_plain, note_segments
 from gpu_sandbox.elf.symbol_table import count_symbols
 from gpu_sandbox.elf.versions import read_definitions, read_needs
 
@@ -26,9 +27,6 @@ _NAMES = {
     c.DT_VERDEF: ".gnu.version_d",
     c.DT_VERNEED: ".gnu.version_r",
 }
-# Other owners' notes may hold offsets from themselves, as Crashpad's and HWASan's do.
-_PLAIN_NOTE_OWNERS = (b"GNU", b"Go", b"FDO", b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD", b"SuSE")
-_MAX_NOTE_BYTES = 1 << 14
 
 
 class Table(NamedTuple):
@@ -92,11 +90,7 @@ def _extents(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
         yield DYNAMIC, dynamic.segment.address, dynamic.segment.size
     if (interpreter := image.segment(c.PT_INTERP)) and _is_mapped(image, interpreter):
         yield INTERPRETER, interpreter.address, interpreter.size
-    notes = {each for each in image.segments if each.type == c.PT_NOTE and _is_mapped(image, each)}
-    for note in notes:
-        alone = not any(overlap(note.offset, note.size, n.offset, n.size) for n in notes - {note})
-        if alone and _is_plain(image, note):
-            yield NOTES, note.address, note.size
+    yield from ((NOTES, each.address, each.size) for each in _movable_notes(image))
     sizes: dict[int, Callable[[], int]] = {
         c.DT_STRTAB: lambda: values.get(c.DT_STRSZ, 0),
         c.DT_SYMTAB: lambda: count_symbols(dynamic) * image.codec.symbol.size,
@@ -117,19 +111,9 @@ def _is_mapped(image: Image, segment: ProgramHeader) -> bool:
     )
 
 
-def _is_plain(image: Image, segment: ProgramHeader) -> bool:
-    """Whether the segment holds only notes that mean the same at any address."""
-    if segment.size > _MAX_NOTE_BYTES:
-        return False
-    data, layout = image.source.read(segment.offset, segment.size, "a note"), image.codec.note
-    position = 0
-    while position + layout.size <= len(data):
-        name_size, size, _ = layout.unpack_from(data, position)
-        if not name_size:  # Padding between notes of different alignments.
-            position += 4
-            continue
-        position += layout.size
-        if data[position : position + name_size].rstrip(b"\0") not in _PLAIN_NOTE_OWNERS:
-            return False
-        position += round_up(name_size, 4) + round_up(size, 4)
-    return True
+def _movable_notes(image: Image) -> Iterator[ProgramHeader]:
+    notes = {each for each in note_segments(image) if _is_mapped(image, each)}
+    for note in notes:
+        alone = not any(overlap(note.offset, note.size, n.offset, n.size) for n in notes - {note})
+        if alone and is_plain(image, note):
+            yield note

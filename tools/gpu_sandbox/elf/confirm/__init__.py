@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.elf.confirm.expected import expected
+from gpu_sandbox.elf.confirm.hash_tables import lookup_faults
 from gpu_sandbox.elf.confirm.headers import Headers
-from gpu_sandbox.elf.confirm.lookup import lookup_faults
 from gpu_sandbox.elf.confirm.structure import byte_faults, header_faults
 from gpu_sandbox.elf.confirm.view import Meaning, View, read_relocations, read_view
 from gpu_sandbox.elf.edits import Edits
@@ -34,10 +34,7 @@ def _faults(old: Headers, new: Headers, steps: Sequence[Edits]) -> Iterator[str]
     wanted = expected(before.meaning, steps, old)
     yield from _differences(wanted, after.meaning)
     yield from header_faults(old, new, after)
-    if any(edits.rename_dynamic_symbols for edits in steps):
-        yield from lookup_faults(after)
-    elif (before.gnu_hash, before.sysv_hash) != (after.gnu_hash, after.sysv_hash):
-        yield "a hash table changed"
+    yield from lookup_faults(old, new, before, after)
     reordered = wanted.symbols != after.meaning.symbols
     if reordered:
         yield from _relocation_faults(old, new, wanted, after)

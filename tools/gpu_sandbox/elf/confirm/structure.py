@@ -8,6 +8,7 @@ from typing import Any
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 
 from gpu_sandbox.elf.annex import PREFIX_SIZE, prefix
+from gpu_sandbox.elf.confirm.hash_tables import hash_tables
 from gpu_sandbox.elf.confirm.headers import Headers
 from gpu_sandbox.elf.confirm.view import View
 
@@ -129,24 +130,20 @@ def _editable_ranges(
     for each in old.segments:
         if each.p_type in ("PT_DYNAMIC", "PT_INTERP", "PT_LOAD") and each not in own:
             yield each.p_offset, each.p_filesz
-    for tag, size in _table_sizes(before, reordered).items():
+    for tag, size in _table_sizes(old, before, reordered).items():
         if tag in before.entries and (at := old.offset_of(before.entries[tag], 1)) is not None:
             yield at, size
 
 
-def _table_sizes(view: View, reordered: bool) -> dict[str, int]:
+def _table_sizes(headers: Headers, view: View, reordered: bool) -> dict[str, int]:
     """The sizes of the tables that are edited in place. The string table is not one of them."""
     count, needs = len(view.meaning.symbols), view.meaning.version_needs
     sizes = {
-        "SYMTAB": count * (24 if view.bits == 64 else 16),
+        "SYMTAB": count * (24 if headers.bits == 64 else 16),
         "VERSYM": count * 2,
         "VERNEED": 16 * (len(needs) + view.entries.get("VERNEEDNUM", 0)),
     }
-    if sysv := view.sysv_hash:
-        sizes["HASH"] = sysv.width * (2 + len(sysv.buckets) + len(sysv.chains))
-    if gnu := view.gnu_hash:
-        words = len(gnu.buckets) + len(gnu.values)
-        sizes["GNU_HASH"] = 16 + len(gnu.bloom) * view.bits // 8 + 4 * words
+    sizes |= {tag: len(table.data) for tag, table in hash_tables(headers, view).items()}
     if reordered:
         sizes |= {tag: view.entries.get(size, 0) for tag, size in _RELOCATION_TAGS.items()}
     return sizes

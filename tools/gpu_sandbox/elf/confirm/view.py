@@ -1,13 +1,13 @@
 """A file's dynamic tables as LIEF reads them."""
 
 import io
-import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import lief
 
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.elf.confirm.excerpt import excerpt
 from gpu_sandbox.elf.confirm.headers import Headers
 
 _COUNT = lief.ELF.ParserConfig.DYNSYM_COUNT
@@ -51,45 +51,25 @@ class Meaning:
     version_definitions: list[list[str]]
 
 
-class GnuHash(NamedTuple):
-    """The parts of `DT_GNU_HASH`."""
-
-    first: int
-    shift: int
-    bloom: list[int]
-    buckets: list[int]
-    values: list[int]
-
-
-class SysvHash(NamedTuple):
-    """The parts of `DT_HASH`, and the bytes in each of their numbers."""
-
-    buckets: list[int]
-    chains: list[int]
-    width: int
-
-
 class View(NamedTuple):
-    """A file's meaning, and the tables that carry it."""
+    """A file's meaning, and the value of each of its dynamic tags."""
 
     meaning: Meaning
-    bits: int
     entries: dict[str, int]
-    gnu_hash: GnuHash | None
-    sysv_hash: SysvHash | None
 
 
 def _parse(headers: Headers, *, relocations: bool) -> Any:
     config = lief.ELF.ParserConfig()
     config.parse_symtab_symbols = config.parse_notes = config.parse_overlay = False
     config.parse_relocations = relocations
-    excerpt = headers.excerpt(relocations=relocations)
-    has_section = any(each.sh_type == "SHT_DYNSYM" for each in headers.sections)
-    for config.count_mtd in (_COUNT.SECTION,) if has_section else (_COUNT.HASH, _COUNT.RELOCATIONS):
+    data = excerpt(headers, relocations=relocations)
+    by_section = headers.has_symbol_section
+    for method in (_COUNT.SECTION,) if by_section else (_COUNT.HASH, _COUNT.RELOCATIONS):
+        config.count_mtd = method
         with lief.logging.level_scope(lief.logging.LEVEL.OFF):
             # A path that is not UTF-8 cannot be passed to LIEF.
             whole = f"/dev/fd/{headers.source.descriptor}"
-            binary = lief.ELF.parse(io.BytesIO(excerpt) if excerpt else whole, config)
+            binary = lief.ELF.parse(io.BytesIO(data) if data else whole, config)
         if binary is None:
             raise GpuSandboxError(headers.source.path, "LIEF cannot read it", "Check the file.")
         if len(binary.dynamic_symbols) > 1:
@@ -121,6 +101,9 @@ def read_view(headers: Headers) -> View:
     binary = _parse(headers, relocations=False)
     entries = [(_tag_name(each), each) for each in binary.dynamic_entries]
     last, stacks = dict(entries), headers.of_type("PT_GNU_STACK")
+    if headers.has_wide_hash and "HASH" in last and not headers.has_symbol_section:
+        cause = "has no section headers, and LIEF cannot count symbols by this machine's DT_HASH"
+        raise GpuSandboxError(headers.source.path, cause, "Edit it without the check.")
     needs = [
         (_string(need, "name"), each)
         for need in binary.symbols_version_requirement
@@ -143,28 +126,7 @@ def read_view(headers: Headers) -> View:
             for each in binary.symbols_version_definition
         ],
     )
-    values = {tag: each.value for tag, each in entries}
-    sysv = _sysv_hash(binary, headers, values["HASH"]) if "HASH" in values else None
-    return View(meaning, headers.bits, values, _gnu_hash(binary.gnu_hash), sysv)
-
-
-def _gnu_hash(table: Any) -> GnuHash | None:
-    if table is None:
-        return None
-    parts = (table.bloom_filters, table.buckets, table.hash_values)
-    return GnuHash(table.symbol_index, table.shift2, *parts)
-
-
-def _sysv_hash(binary: Any, headers: Headers, address: int) -> SysvHash | None:
-    if headers.bits == 32 or headers.file.e_machine not in ("EM_S390", "EM_ALPHA"):
-        table = binary.sysv_hash
-        return None if table is None else SysvHash(table.buckets, table.chains, 4)
-    # These machines use 8-byte numbers, which LIEF misreads.
-    order, offset = "<" if headers.ident[5] == 1 else ">", headers.offset_of(address, 16) or 0
-    buckets, chains = struct.unpack(f"{order}2Q", headers.source.read(offset, 16, ".hash"))
-    data = headers.source.read(offset + 16, 8 * (buckets + chains), ".hash")
-    numbers = [number for (number,) in struct.iter_unpack(f"{order}Q", data)]
-    return SysvHash(numbers[:buckets], numbers[buckets:], 8)
+    return View(meaning, {tag: each.value for tag, each in entries})
 
 
 def _symbols(binary: Any, needs: list[tuple[str, Any]]) -> list[Symbol]:
