@@ -43,8 +43,15 @@ def test_contents_decide_and_the_saving_is_reported(tree):
     assert os.access(output / "bin/tool", os.X_OK)
     assert (report["bytes_before"], report["bytes_after"]) == (size(tree), size(output))
     assert report["bytes_saved"] == size(tree) - size(output) > 0
+    assert report["problems"] == []
     assert report["pruned"] == ["lib/rocblas/library/TensileLibrary.dat"]
     assert {name: (tree / name).read_bytes() for name in listing(tree)} == before
+
+
+def test_a_source_that_lacks_kernels_is_pruned_and_reported(tree):
+    (tree / "lib/rocblas/library/TensileLibrary_gfx1030.co").unlink()
+    said = prune(tree, "gfx1030").stdout
+    assert "problem    lib/rocblas/library/TensileLibrary.dat: no code object for gfx1030" in said
 
 
 def test_all_copies_everything(tree):

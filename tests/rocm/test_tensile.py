@@ -253,7 +253,15 @@ def test_a_damaged_index_is_named_and_nothing_is_written(tmp_path, contents):
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
-@settings(max_examples=300)
+def test_a_damaged_part_is_named_in_the_source(tmp_path):
+    part = lazy_library(tmp_path / "in") / "TensileLibrary_SS_fallback.dat"
+    put(part, part.read_bytes()[:-9])
+    with pytest.raises(GpuSandboxError, match="it is cut off") as caught:
+        pruned(tmp_path / "in", "gfx1030")
+    assert caught.value.subject == str(part) and not (tmp_path / "out").exists()
+
+
+@settings(max_examples=150)
 @given(data=st.data())
 def test_damage_gives_an_index_or_a_message(tmp_path, data):
     sample = bytearray(

@@ -54,3 +54,5 @@ def _print(report: Report, output: Path) -> None:
         print(f"relocated  {path}")
     for note in report.notes:
         print(f"note       {note}")
+    for problem in report.problems:
+        print(f"problem    {problem}")

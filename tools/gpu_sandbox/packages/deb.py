@@ -66,7 +66,7 @@ class _Limited(io.RawIOBase):
 
 
 def _seek_member(path: Path, stream: IO[bytes], wanted: str) -> tuple[str, int]:
-    """Move to the start of the member whose name starts with `wanted`, and give its name and size."""
+    """Move to the member whose name starts with `wanted`, and give its name and size."""
     stream.seek(len(b"!<arch>\n"))
     while header := _HEADER.fullmatch(stream.read(_HEADER_SIZE)):
         name, size = header["name"].decode("latin-1").rstrip("/ "), int(header["size"])

@@ -91,9 +91,7 @@ def _plan_tensile(library: tensile.Library, processors: Sequence[str], result: P
         path = library.path_of(name)
         if name not in users:
             result.dropped.add(path)
-        elif (index := library.index(name)) is None:
-            result.notes.append(f"{path}: the index refers to this file, which is missing")
-        else:
+        elif index := library.branching.get(name):  # Any other part is wanted whole.
             if cuts := tensile_index.cuts_for(index, users[name]):
                 result.rewritten[path] = functools.partial(tensile_index.write, index.path, cuts)
             if kinds := ", ".join(sorted(index.reach(users[name]).unknown_kinds)):

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from gpu_sandbox.base import atomic
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import copy_file, sha256_of
-from gpu_sandbox.rocm import folder, kernels, relocate
+from gpu_sandbox.rocm import folder, kernels, relocate, tensile_check
 from gpu_sandbox.rocm.targets import Target, names
 from gpu_sandbox.sandbox import manifest
 from gpu_sandbox.sandbox.components import load_runtime
@@ -30,6 +30,7 @@ class Report:
     pruned: list[str]  # Indexes and bundles that were written anew.
     relocated: list[str]
     notes: list[str]
+    problems: list[str]  # What Tensile can pick and not launch, as it could not in the source.
 
 
 def prune(source: Path, output: Path, gpus: Sequence[Target], *, relocating: bool = True) -> Report:
@@ -48,6 +49,8 @@ def prune(source: Path, output: Path, gpus: Sequence[Target], *, relocating: boo
         _write_links(listing, source, partial)
         if manifest.NAME in kept and (source / "lib" / load_runtime("rocm").shim).exists():
             _update_manifest(source, partial, plan.dropped, edits_made(plan, texts, gpus))
+        # Checked before it appears, so that a damaged index leaves no output.
+        problems = _tensile_problems(source, partial, kept) if gpus else []
         size = sum((partial / path).stat().st_size for path in kept)
     return Report(
         gpu_targets=names(gpus),
@@ -59,7 +62,17 @@ def prune(source: Path, output: Path, gpus: Sequence[Target], *, relocating: boo
         pruned=sorted(plan.rewritten),
         relocated=sorted(texts),
         notes=plan.notes,
+        problems=problems,
     )
+
+
+def _tensile_problems(source: Path, output: Path, paths: Iterable[str]) -> list[str]:
+    try:
+        found = tensile_check.problems({path: output / path for path in paths})
+        return [f"{path or '.'}: {cause}" for path, cause in found]
+    except GpuSandboxError as error:
+        original = source / Path(error.subject).relative_to(output)
+        raise GpuSandboxError(original, error.cause, error.remedy) from error
 
 
 def _check_output(source: Path, output: Path) -> None:

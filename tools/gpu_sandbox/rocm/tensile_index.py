@@ -224,9 +224,11 @@ def _read_row(source: Any) -> Row:
 
 
 def _read_node(source: Any, branch: Branch) -> None:
-    fields = {}
+    fields: dict[Any, Any] = {}
     for key in _keys(source):
-        if key == "rows":
+        if key == "table" and fields.get("type") == "Matching":
+            _read_table(source, branch)
+        elif key == "rows":
             branch.choices.append(_read_array(source, _read_row))
         elif key == "map":
             for _ in _keys(source):
@@ -234,6 +236,18 @@ def _read_node(source: Any, branch: Branch) -> None:
         else:
             fields[key] = source.unpack()
     _collect(fields, branch)
+
+
+def _read_table(source: Any, branch: Branch) -> None:
+    """hipBLASLt's tables have millions of entries, nearly all of one shape."""
+    numbers = set()
+    for _ in range(source.read_array_header()):
+        entry = source.unpack()
+        if "index" in entry and "value" not in entry:
+            numbers.add(entry["index"])
+        else:
+            _collect(entry, branch)
+    _collect(list(numbers), branch)
 
 
 def _collect(value: Any, branch: Branch) -> None:

@@ -1,5 +1,6 @@
 """Lays out ROCm's trees and packages as a sandbox's files, before they are patched and pruned."""
 
+import dataclasses
 import os
 import posixpath
 import re
@@ -10,6 +11,7 @@ from typing import Any
 
 from gpu_sandbox.base.atomic import remove_tree
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.rocm import relocate, selection, sources
 from gpu_sandbox.rocm.selection import Choice
 from gpu_sandbox.rocm.sources import Found
@@ -62,6 +64,7 @@ def unpack(
                 "Name a ROCm tree such as /opt/rocm, or its packages.",
             )
         _add_licenses(chosen, found)
+        _add_bin_folder(chosen, scratch)
         components = _describe(runtime, chosen, _tree_version(found))
         _write(chosen, moved, components, root)
     finally:
@@ -111,6 +114,16 @@ def _add_licenses(chosen: dict[str, Choice], found: Sequence[Found]) -> None:
             chosen.setdefault(name, Choice(each, component, "license"))
 
 
+def _add_bin_folder(chosen: dict[str, Choice], scratch: Path) -> None:
+    """HIP's CMake package refuses a prefix with no `bin`, and Bazel keeps no empty folder."""
+    configs = [choice for path, choice in chosen.items() if path.endswith("/hip-config.cmake")]
+    if configs:
+        scratch.mkdir(parents=True, exist_ok=True)
+        (file := scratch / "README").write_text("CMake's find_package(hip) needs this folder.\n")
+        found = dataclasses.replace(configs[0].found, file=file, sha256=sha256_of(file))
+        chosen.setdefault("bin/README", dataclasses.replace(configs[0], found=found))
+
+
 def _tree_version(found: Sequence[Found]) -> str:
     texts = (each.file.read_bytes()[:99] for each in found if each.file and each.name == _VERSION)
     match = re.search(rb"\d[\w.+~-]*", next(texts, b""))
@@ -131,6 +144,9 @@ def _describe(runtime: Runtime, chosen: Mapping[str, Choice], version: str) -> d
         is_library = posixpath.dirname(path) == "lib" and selection.is_library(choice.found.name)
         if is_library and (edits := selection.edits_for(runtime, path, choice)):
             entry.elf_edits[path] = edits
+    # A mixture of packages has no version of its own, so it goes by the runtime's.
+    for name in components.keys() & {"development", selection.SYSTEM}:
+        components[name].version = components["hip"].version if "hip" in components else version
     return components
 
 
@@ -160,7 +176,7 @@ def _consulted(paths: Sequence[Path], chosen: Mapping[str, Choice]) -> list[Path
     consulted = set(paths)
     for path, choice in chosen.items():
         file, source = choice.found.file, choice.found.source
-        if file and not choice.found.package:
+        if file and not choice.found.sha256:
             consulted.update(folder for folder in file.parents if folder.is_relative_to(source))
             if selection.is_library(path) or path.endswith((".cmake", ".pc")):
                 consulted.add(file)
