@@ -6,7 +6,8 @@ def path_in_repository(file):
     """A File's path below the root of its repository."""
     return file.short_path.split("/", 2)[2] if file.short_path.startswith("../") else file.short_path
 
-def _path_in_package(file):
+def path_in_package(file):
+    """A File's path below the package that it belongs to."""
     path = path_in_repository(file)
     return path.removeprefix(file.owner.package + "/") if file.owner.package else path
 
@@ -15,14 +16,14 @@ def _is_library(file):
 
 def _component_impl(ctx):
     files = {
-        role: {_path_in_package(file): file for file in getattr(ctx.files, role)}
+        role: {path_in_package(file): file for file in getattr(ctx.files, role)}
         for role in ["runtime", "tool", "header", "license"]
     }
     edits = {}
     placed = ctx.attr.placed.items() + [(target, "") for target in ctx.attr.loose]
     for target, given in placed:
         for file in target[DefaultInfo].files.to_list():
-            path = given or ("lib/" + file.basename if _is_library(file) else _path_in_package(file))
+            path = given or ("lib/" + file.basename if _is_library(file) else path_in_package(file))
             role = {"bin": "tool", "include": "header", "licenses": "license"}.get(path.partition("/")[0], "runtime")
             if files[role].setdefault(path, file) != file:
                 fail("%s: %s and %s would both be %s. Leave one out." % (ctx.label, files[role][path].path, file.path, path))

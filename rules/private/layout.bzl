@@ -86,6 +86,7 @@ layout = rule(
     implementation = _layout_impl,
     attrs = {
         "architecture": attr.string(mandatory = True),
+        "guards": attr.label_list(doc = "Targets whose analysis must succeed."),
         "headers": attr.bool(doc = "Whether every component's headers go in."),
         "headers_of": attr.string_list(doc = "Components whose headers go in regardless."),
         "host_libraries": attr.string_list(),

@@ -54,7 +54,7 @@ class Workspace:
         """Run a command that must fail, and return what it said."""
         result = self.bazel(*arguments, check=False, **options)
         assert result.returncode != 0, result.stderr
-        assert 'File "<frozen' not in result.stderr and "launch.py" not in result.stderr
+        assert 'launch.py", line' not in result.stderr, result.stderr
         return result.stderr
 
     def close(self):

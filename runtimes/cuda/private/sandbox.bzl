@@ -76,6 +76,7 @@ def cuda_sandbox(
         extra_srcs = extra_srcs,
         max_size = max_size,
         layout_attrs = {
+            "guards": [Label("//runtimes/cuda:nccl_ep_capabilities")] if "nccl_ep" in chosen else [],
             "headers": headers,
             "headers_of": [manifest_name(each) for one in chosen for each in COMPONENTS[one].get("runtime_headers", [])],
             "host_libraries": host_libraries,

@@ -16,7 +16,7 @@ _FILES = {"cuda_nvcc": {
 }}
 
 def _target_names(name):
-    return [name, "component", "headers", "licenses", "so_files"] + _FILES.get(name, {}).keys()
+    return [name, "component", "header_files", "headers", "licenses", "so_files"] + _FILES.get(name, {}).keys()
 
 def _zlib():
     old_glibc = Label("//runtimes/common:old_glibc.h")
@@ -62,6 +62,7 @@ def unpacked_targets(name, version, roles):
     )
     groups = {
         name: files["runtime"] + files["tool"],
+        "header_files": files["header"],
         "licenses": files["license"],
         "so_files": [path for path in files["runtime"] if path.startswith("lib/")],
     }

@@ -1,0 +1,67 @@
+"""Reads the ways in which people write compute capabilities. The result is always as in `9.0a`."""
+
+load("//runtimes/cuda:capabilities.bzl", "CAPABILITIES")
+
+def _numbers(version):
+    return [int(part) for part in version.rstrip("af").split(".")]
+
+def order(capability):
+    """A key that sorts capabilities from the lowest, a plain one before its variants."""
+    return _numbers(capability) + [{"a": 2, "f": 1}.get(capability[-1], 0)]
+
+def sm_name(capability):
+    """What nvcc writes after `sm_` and `compute_`."""
+    return capability.replace(".", "")
+
+def _is_supported(capability, cuda):
+    plain = capability.rstrip("af")
+    row = CAPABILITIES[plain]
+    since = row.get("since", "0.0") if plain == capability else row[capability[-1]]
+    return _numbers(since) <= _numbers(cuda) and _numbers(cuda) <= _numbers(row.get("until", cuda))
+
+def default_capabilities(cuda):
+    """Each plain capability that the release `cuda` supports, Jetson aside."""
+    return [name for name, row in CAPABILITIES.items() if _is_supported(name, cuda) and not row.get("jetson")]
+
+def _meaning(word, cuda):
+    """The capabilities that one word stands for; none if it is not understood."""
+    named = [name for name, row in CAPABILITIES.items() if row["architecture"].lower() == word and not row.get("jetson")]
+    if named:
+        return [name for name in named if _is_supported(name, cuda)] or named
+    for prefix in ["compute_", "sm_", "sm"]:
+        word = word.removeprefix(prefix)
+    suffix = word[-1] if word.endswith(("a", "f")) else ""
+    for name, row in CAPABILITIES.items():
+        if word.removesuffix(suffix) in (name, sm_name(name)) and (not suffix or suffix in row):
+            return [name + suffix]
+    return []
+
+def parse(items, cuda):
+    """Reads a list such as `["8.6", "sm_90a", "8.0;9.0+PTX"]`.
+
+    Args:
+      items: Strings, each with one capability or several.
+      cuda: The release that must support them, such as "13.0".
+
+    Returns:
+      A struct of `capabilities` and `ptx` (those marked for PTX too), both sorted, and `error`.
+    """
+    text = " ".join(items)
+    for separator in ";,\t\r\n".elems():
+        text = text.replace(separator, " ")
+    capabilities, ptx, errors = {}, {}, []
+    for given in [word for word in text.split(" ") if word]:
+        word = given.lower().removesuffix("+ptx")
+        meant = _meaning(word, cuda)
+        if not meant:
+            errors.append("%r is no compute capability." % given)
+        elif not _is_supported(meant[-1], cuda):
+            errors.append("CUDA %s cannot build %s (%s)." % (cuda, given, CAPABILITIES[meant[-1].rstrip("af")]["architecture"]))
+        else:
+            capabilities.update([(name, None) for name in meant])
+            if word != given.lower() or word.startswith("compute_"):
+                ptx[meant[-1]] = None
+    if errors:
+        every = [name + suffix for name, row in CAPABILITIES.items() for suffix in ["", "f", "a"] if not suffix or suffix in row]
+        errors.append("Choose from %s, or lock another CUDA." % ", ".join([name for name in every if _is_supported(name, cuda)]))
+    return struct(capabilities = sorted(capabilities, key = order), ptx = sorted(ptx, key = order), error = " ".join(errors))
