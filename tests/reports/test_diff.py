@@ -68,6 +68,25 @@ def test_order_of_versions(tmp_path, lower, higher):
     assert changes(old, new) == {"part": ("upgraded", [])}
 
 
+def test_a_version_before_the_suffix_is_paired_but_data_files_are_not(tmp_path):
+    old, new = (
+        toy.write(tmp_path / n, {"llvm": (n, {f"lib/libLLVM-{n}.so.1": b"", f"lib/gfx-{n}": b""})})
+        for n in ("9", "17")
+    )
+    assert changes(old, new)["llvm"][1] == [
+        ("added", "lib/gfx-17"),
+        ("removed", "lib/gfx-9"),
+        ("upgraded", "lib/libLLVM-17.so.1"),
+    ]
+
+
+def test_a_package_that_changed_under_the_same_component_version(new, tmp_path):
+    document = json.loads((new / "manifest.json").read_text())
+    document["components"]["cuda_nvcc"]["packages"][0]["version"] = "12.0"
+    (tmp_path / "old.json").write_text(json.dumps(document))
+    assert "Toy_cuda_nvcc 12.0 -> 13.0" in cli("diff", tmp_path / "old.json", new).stdout
+
+
 def test_many_data_files_are_summed_up(new, tmp_path):
     data = {f"lib/kernels/gfx{n}.dat": bytes(n) for n in range(50)}
     other = toy.write(tmp_path / "other", toy.parts() | {"kernels": ("1", data)})

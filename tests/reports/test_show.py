@@ -70,6 +70,16 @@ def test_a_cycle_that_nothing_loads(tmp_path):
     assert "\nliba.so\n├── libb.so\n│   └── liba.so ...\n└── libgone.so  (absent)\n" in text
 
 
+def test_with_no_plugin_the_tree_starts_at_what_nothing_loads(tmp_path):
+    chain = {
+        "lib/liba.so": toy.library("liba.so"),
+        "lib/libb.so": toy.library("libb.so", "liba.so"),
+    }
+    toy.write(tmp_path / "s", {"part": ("1", chain)}, runtime="rocm")
+    text = cli("show", tmp_path / "s", "--picture", tmp_path / "a.svg").stdout
+    assert "\n\nlibb.so\n└── liba.so\n\n" in text
+
+
 def test_why(sandbox):
     lines = [
         " ".join(x.split()) for x in cli("show", sandbox, "--why", "cublasLt").stdout.splitlines()

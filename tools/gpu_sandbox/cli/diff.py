@@ -36,6 +36,8 @@ def _print(difference: diff.Difference, every_file: bool) -> None:
         rows += [("", "", ""), (each.change, title, _growth(each.old_size, each.new_size))]
         if each.old_license and each.new_license and each.old_license != each.new_license:
             rows.append(("  licence", "  " + _arrow(each.old_license, each.new_license), ""))
+        for name, (before, after) in each.packages.items():
+            rows.append(("  package", f"  {name} {before or 'none'} -> {after or 'none'}", ""))
         files = sorted(each.files, key=lambda file: -max(file.old_size, file.new_size))
         for file in files if every_file else files[:_FILES_SHOWN]:
             paths = _arrow(file.old_path, file.new_path)

@@ -53,6 +53,7 @@ class ComponentChange:
     new_license: str | None
     old_size: int
     new_size: int
+    packages: dict[str, tuple[str | None, str | None]]  # The old and the new version, by name.
     files: list[FileChange]
 
 
@@ -102,15 +103,28 @@ def compare(old: Side, new: Side) -> Difference:
         a, b = old.components.get(name), new.components.get(name)
         sizes = old.size(name), new.size(name)
         same = a and b and (a.version, a.license, sizes[0]) == (b.version, b.license, sizes[1])
-        if same and not files[name]:
+        packages = _package_changes(a, b) if a and b else {}
+        if same and not files[name] and not packages:
             unchanged.append(name)
             continue
         change = _direction(a.version, b.version) if a and b else "added" if b else "removed"
         versions = a.version if a else None, b.version if b else None
         licenses = a.license if a else None, b.license if b else None
-        changed.append(ComponentChange(name, change, *versions, *licenses, *sizes, files[name]))
+        changed.append(
+            ComponentChange(name, change, *versions, *licenses, *sizes, packages, files[name])
+        )
     facts = {k: (v, new.facts[k]) for k, v in old.facts.items() if new.facts.get(k, v) != v}
     return Difference(not (changed or facts), old.size(), new.size(), facts, changed, unchanged)
+
+
+def _package_changes(
+    old: ComponentEntry, new: ComponentEntry
+) -> dict[str, tuple[str | None, str | None]]:
+    """The packages that came, went or changed version, where the component's own does not say."""
+    before, after = ({p.name: p.version for p in entry.packages} for entry in (old, new))
+    versions = {name: (before.get(name), after.get(name)) for name in sorted(before | after)}
+    told = old.version, new.version
+    return {name: pair for name, pair in versions.items() if pair[0] != pair[1] and pair != told}
 
 
 def _pairs(old: Side, new: Side) -> list[tuple[str, str]]:
@@ -126,7 +140,9 @@ def _pairs(old: Side, new: Side) -> list[tuple[str, str]]:
 def _by_stem(paths: Iterable[str]) -> dict[tuple[str, str], list[str]]:
     groups = defaultdict(list)
     for path in sorted(paths, key=_numbers):
-        groups[os.path.dirname(path), stem(path)].append(path)
+        # Some libraries carry their version before the `.so`, as libLLVM-17.so.1 does.
+        name = re.sub(r"-[0-9.]+$", "", stem(path)) if ".so." in path + "." else stem(path)
+        groups[os.path.dirname(path), name].append(path)
     return groups
 
 
@@ -142,7 +158,7 @@ def _file_change(old: Side, new: Side, before: str, after: str) -> str | None:
     if not (before and after):
         return "added" if after else "removed"
     if before != after:
-        return _direction(before.rpartition(".so")[2], after.rpartition(".so")[2])
+        return _direction(os.path.basename(before), os.path.basename(after))
     if not _same_bytes(old, new, before):
         return "changed"
     return "moved" if old.files[before].component != new.files[after].component else None

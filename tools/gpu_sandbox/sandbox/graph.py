@@ -26,9 +26,10 @@ class Edge:
 
 @dataclass(frozen=True)
 class Graph:
-    """`edges` has each library, tool and named data file, the plugin first, with its loads."""
+    """`edges` has each library, tool and named data file, with what it loads."""
 
     edges: dict[str, list[Edge]]
+    plugin: str  # A path, which a sandbox may lack.
     glibc: str  # The oldest that runs every file; empty if none says.
 
     def inside(self) -> list[Edge]:
@@ -43,11 +44,10 @@ class Graph:
     def roots(self) -> list[str]:
         """The fewest files from which all can be reached: the plugin, then what nothing loads."""
         loaded = {edge.target for edge in self.inside()}
-        first, *rest = self.edges or [""]
         roots: list[str] = []
         reached: set[str] = set()
-        for path in [first, *sorted(rest, key=loaded.__contains__)]:
-            if path and path not in reached:
+        for path in sorted(self.edges, key=lambda path: (path != self.plugin, path in loaded)):
+            if path not in reached:
                 roots.append(path)
                 reached |= {path, *self.arrivals(path)}
         return roots
@@ -80,9 +80,8 @@ def build(sandbox: Inventory) -> Graph:
         if not matches(stem(path), runtime.driver)
     }
     used = list(_plugin_uses(sandbox))
-    paths = sorted({*facts, *used}, key=lambda path: (path != runtime.plugin, path))
     edges = {}
-    for path in paths:
+    for path in sorted({*facts, *used}):
         found = [
             *_needed(sandbox, path, facts[path].needed if path in facts else (), libraries),
             *_opened(sandbox, path, libraries),
@@ -97,7 +96,9 @@ def build(sandbox: Inventory) -> Graph:
     lacking = {
         e.source for es in edges.values() for e in es if (e.kind, e.found) == ("needed", "absent")
     }
-    return Graph(edges, _oldest_glibc(facts[path] for path in facts.keys() - lacking))
+    return Graph(
+        edges, runtime.plugin, _oldest_glibc(facts[path] for path in facts.keys() - lacking)
+    )
 
 
 def _oldest_glibc(files: Iterable[elf.Facts]) -> str:

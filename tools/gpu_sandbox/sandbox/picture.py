@@ -1,6 +1,7 @@
 """Draws a sandbox's components, and what loads what, as SVG for light and dark pages."""
 
 import html
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -96,7 +97,8 @@ def _card(slot: Slot, name: str, version: str, size: int, share: float) -> Itera
     yield f"<g><title>{_escape(f'{name} {version}'.strip())}</title>"
     yield _box("card" if slot.column else "plugin", x, middle - tall / 2, _CARD_WIDTH, tall, 6)
     yield _text("name", x + 10, middle - 7, _shorten(name, 17))
-    yield _text("quiet", x + 10, middle + 9, _shorten(version, 11))
+    # Debian's epoch and suffixes would crowd out the number that people know.
+    yield _text("quiet", x + 10, middle + 9, _shorten(re.sub(r"^\d+:|[+~].*", "", version), 11))
     yield _text("quiet end", x + 10 + inner, middle + 9, format_size(size))
     yield _box("track", x + 10, middle + 15, inner, 3, 1.5)
     yield _box("size", x + 10, middle + 15, max(inner * share, 3), 3, 1.5) + "</g>"

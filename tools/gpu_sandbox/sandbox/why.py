@@ -59,7 +59,7 @@ def find(sandbox: Inventory, name: str) -> list[str]:
 def explain(sandbox: Inventory, graph: Graph, paths: list[str]) -> list[Reason]:
     """The reason for each of `paths`."""
     runtime = sandbox.runtime
-    arrivals = graph.arrivals(runtime.plugin) if runtime.plugin in graph.edges else {}
+    arrivals = graph.arrivals(runtime.plugin)
     present = [
         runtime.components[n] for n in by_component(sandbox.files) if n in runtime.components
     ]
