@@ -5,6 +5,7 @@ tools/gpu_sandbox/sandbox/components.py says what each field means.
 
 A sandbox takes every library of a family that its source has, and then whatever those need.
 `libraries` says which component such a dependency belongs to; the rest go to `system_libraries`.
+`default` is false where verify need not mention that a component is absent.
 """
 
 RUNTIME = {
@@ -25,10 +26,12 @@ COMPONENTS = {
         "license": "NCSA",
     },
     "development": {
+        "default": False,
         "features": "compiling against the sandbox with its headers, CMake and pkg-config files",
         "license": "NOASSERTION",
     },
     "device_libs": {
+        "data": ["amdgcn/bitcode/ocml.bc"],
         "features": "compiling kernels at run time, as XLA does",
         "license": "NCSA",
     },
@@ -62,10 +65,15 @@ COMPONENTS = {
     "libpjrt_rocm": {
         "default": False,  # No published plugin fits Debian's libraries.
         "features": "running XLA programs",
+        "host_loads": {
+            "libittnotify": "oneDNN reports to Intel's profiler where that is installed.",
+            "librocm": "A name in XLA's diagnostics; there is no such library.",
+        },
         "license": "Apache-2.0",
         "plugin": ["libpjrt_rocm.so", "xla_rocm_plugin.so"],
     },
     "llvm": {
+        "default": False,
         "features": "loading any kernel, where comgr links to it",
         "host_loads": {"*": "A compiler names the libraries of every system it links for."},
         "libraries": ["libLLVM*", "libclang-cpp*"],
@@ -89,6 +97,7 @@ COMPONENTS = {
         "families": ["libhipblas", "librocblas"],
         "features": "matrix products",
         "license": "MIT",
+        "optional_loads": {"libhipblas": ["librocsolver"]},
     },
     "rocfft": {
         "families": ["libhipfft", "libhipfftw", "librocfft", "librocfft-device-*"],
@@ -113,7 +122,9 @@ COMPONENTS = {
     "rocsolver": {
         "families": ["libhipsolver", "librocsolver"],
         "features": "factorisations and linear solves",
+        "host_loads": {"libcholmod": "hipSOLVER's sparse solvers use SuiteSparse where it is installed."},
         "license": "BSD-2-Clause AND MIT",
+        "optional_loads": {"libhipsolver": ["librocsparse"]},
     },
     "rocsparse": {
         "families": ["libhipsparse", "libhipsparselt", "librocsparse"],
@@ -122,6 +133,7 @@ COMPONENTS = {
     },
     # No family: a copy that the process holds is used, as Python's own zlib and libffi must be.
     "system_libraries": {
+        "default": False,
         "features": "everything",
         "host_loads": {"*": "What these open is no part of ROCm."},
         "license": "NOASSERTION",

@@ -30,7 +30,8 @@ def built(workspace, label, *flags):
 
 
 def copy_of(sandbox, target):
-    run("cp", "-rL", "--no-preserve=mode", sandbox, target)
+    run("cp", "-rL", sandbox, target)
+    run("chmod", "-R", "u+w", target)
     return target
 
 
@@ -99,7 +100,12 @@ def test_the_flag_prunes_a_tree_and_the_manifest_says_what_changed(pruned):
     edits = {path: entry["edits"] for path, entry in manifest["files"].items() if entry["edits"]}
     assert edits.pop(f"{TENSILE}/TensileLibrary.dat") == {"gpu_targets": ["gfx942", "gfx1030"]}
     assert edits.pop("lib/cmake/rocblas/rocblas-config.cmake") == {"relocated": True}
-    assert sorted(edits) == ["lib/libamdhip64.so.6", "lib/libpjrt_rocm.so", "lib/librocblas.so.4"]
+    assert sorted(edits) == [
+        "lib/libamdhip64.so.6",
+        "lib/libpjrt_rocm.so",
+        "lib/librocblas.so.4",
+        "lib/rocfft/1.0/helper",
+    ]
     assert manifest["runtime_version"] == "6.1.0-82"
 
 
@@ -115,6 +121,10 @@ def test_the_plugin_and_what_it_opens_come_from_the_sandbox(pruned, tmp_path):
     answer, mapped = load(tmp_path, calls, search=[decoys])
     assert answer == "12 1"
     assert {path.parent for path in mapped if path.name not in host_libraries()} == {pruned / "lib"}
+
+
+def test_a_helper_program_finds_the_sandboxs_libraries(pruned, tmp_path):
+    run(pruned / "lib/rocfft/1.0/helper", env={"LD_LIBRARY_PATH": make_decoys(pruned, tmp_path)})
 
 
 def test_run_points_rocm_at_the_sandbox(pruned):

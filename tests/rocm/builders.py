@@ -4,7 +4,7 @@ import struct
 
 import msgpack
 
-from tests.support import run, shared_library
+from tests.support import compile_c, run, shared_library
 
 MACHINES = {
     "gfx906": 0x2F,
@@ -165,6 +165,13 @@ def fake_rocm(prefix, libdir="lib"):
     (lib / "librocblas.so.4").symlink_to("librocblas.so.4.1.60100")
     (lib / "librocblas.so").symlink_to("librocblas.so.4")
     single_file_library(lib / "rocblas/library")
+    compile_c(
+        lib / "rocfft/1.0/helper",
+        "int hip(void); int main(void) { return hip() - 6; }",
+        hip,
+        f"-Wl,-rpath-link,{helper.parent}",
+        runpath,
+    )
     put(prefix / ".info/version", "6.1.0-82\n")
     put(prefix / "amdgcn/bitcode/ocml.bc", "BC")
     put(prefix / "include/rocblas/rocblas.h", "int blas(void);\n")

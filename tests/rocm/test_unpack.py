@@ -54,6 +54,9 @@ def test_every_shape_gives_the_same_files(tmp_path, staged, prefix, shape):
         "rename_dynamic_symbols": {"dlopen": "zmlxrocm_dlopen"},
         "set_rpath": "$ORIGIN",
     }
+    assert components["rocfft"].elf_edits == {
+        "lib/rocfft/1.0/helper": {"set_rpath": "$ORIGIN/../.."}
+    }
     assert components["system_libraries"].elf_edits == {}
 
 

@@ -40,6 +40,7 @@ def _prune_impl(ctx):
         index = ctx.actions.declare_file("%s/%s.index.json" % (ctx.label.name, name))
         requests.append({
             "directory": directory.path,
+            "edits": part.edits,
             "files": {path: file.path for path, file in data.items()},
             "index": part.index.path if part.index else None,
             "new_index": index.path,

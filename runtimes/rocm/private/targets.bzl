@@ -26,7 +26,7 @@ def _component(name, found):
         visibility = _PUBLIC,
         **files
     )
-    return ["patched/" + path for path in edits] + [path for path in files["runtime"] if is_library(path)]
+    return ["patched/" + path if path in edits else path for path in found["roles"] if is_library(path)]
 
 def is_library(path):
     """Whether `path` is that of a sandbox's shared library."""

@@ -5,11 +5,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gpu_sandbox import elf
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.resources import load_data
+from gpu_sandbox.rocm import code_object
 from gpu_sandbox.rocm.sources import Found
 from gpu_sandbox.sandbox.components import Runtime, host_libraries, matches, stem
 from gpu_sandbox.sandbox.layout import plugin_edits
@@ -136,14 +138,19 @@ def _soname(found: Found, facts: elf.Facts) -> str:
 
 
 def edits_for(runtime: Runtime, path: str, choice: Choice) -> dict[str, Any]:
-    """The attributes of `patchelf` that tie a library to its neighbours, or none if it needs none.
+    """The attributes of `patchelf` that tie a file to the libraries in `lib/`, if it needs any.
 
     DT_RPATH beats LD_LIBRARY_PATH, so a library is sealed even where a program opens it itself.
     """
-    facts = read_facts(choice.found)
+    if not choice.found.file or not is_host_binary(choice.found.file):
+        return {}
+    facts, folder = read_facts(choice.found), posixpath.dirname(path)
     edits: dict[str, Any] = {}
     if facts.rpath or facts.runpath or set(facts.needed) - host_libraries().keys():
-        edits["set_rpath"] = "$ORIGIN"
+        to_lib = posixpath.relpath("/lib", f"/{folder}")
+        edits["set_rpath"] = "$ORIGIN" if to_lib == "." else f"$ORIGIN/{to_lib}"
+    if folder != "lib":  # Such as the program with which rocFFT compiles kernels.
+        return edits
     # A system library may serve the whole process, so what it opens is not ours to redirect.
     if path == runtime.plugin or (runtime.owner(path) and _calls_dlopen(choice.found)):
         edits.update(plugin_edits(runtime))
@@ -153,6 +160,11 @@ def edits_for(runtime: Runtime, path: str, choice: Choice) -> dict[str, Any]:
     if facts.soname is None and path != runtime.plugin:
         edits["soname"] = posixpath.basename(path)
     return edits
+
+
+def is_host_binary(file: Path) -> bool:
+    """Whether `file` is ELF, and no GPU code."""
+    return elf.is_elf(file) and code_object.identify(file) is None
 
 
 def _calls_dlopen(found: Found) -> bool:

@@ -141,8 +141,7 @@ def _describe(runtime: Runtime, chosen: Mapping[str, Choice], version: str) -> d
             entry.packages.append(package)
         if choice.found.sha256:
             entry.sha256[path] = choice.found.sha256
-        is_library = posixpath.dirname(path) == "lib" and selection.is_library(choice.found.name)
-        if is_library and (edits := selection.edits_for(runtime, path, choice)):
+        if choice.role == "runtime" and (edits := selection.edits_for(runtime, path, choice)):
             entry.elf_edits[path] = edits
     # A mixture of packages has no version of its own, so it goes by the runtime's.
     for name in components.keys() & {"development", selection.SYSTEM}:
@@ -178,6 +177,10 @@ def _consulted(paths: Sequence[Path], chosen: Mapping[str, Choice]) -> list[Path
         file, source = choice.found.file, choice.found.source
         if file and not choice.found.sha256:
             consulted.update(folder for folder in file.parents if folder.is_relative_to(source))
-            if selection.is_library(path) or path.endswith((".cmake", ".pc")):
+            if _is_studied(path, file):
                 consulted.add(file)
     return sorted(consulted)
+
+
+def _is_studied(path: str, file: Path) -> bool:
+    return path.endswith((".cmake", ".pc")) or selection.is_host_binary(file)

@@ -37,7 +37,8 @@ def run(request: Request) -> None:
             else:
                 place_file(files[path], target)
         index = json.loads(Path(part["index"]).read_bytes()) if part["index"] else {}
-        index["edits"] = index.get("edits", {}) | {p: edits[p] for p in edits.keys() & files.keys()}
+        made = part["edits"] | edits
+        index["edits"] = {path: made[path] for path in files if path in made}
         Path(part["new_index"]).write_bytes(json_bytes(index))
     notes = "".join(f"note: {note}\n" for note in plan.notes)
     Path(request["notes"]).write_text(notes, errors="surrogateescape")
