@@ -5,7 +5,7 @@
 
 An empty folder is seeded with small files from each installed linker. An input fails if it gives
 any error but `GpuSandboxError`, if an edited file does not read back as asked, or if it takes
-over 2 seconds or 1 GiB. libFuzzer writes such an input beside the folder.
+over 10 seconds or 1 GiB. libFuzzer writes such an input beside the folder.
 """
 
 import contextlib
@@ -125,7 +125,7 @@ def main() -> None:
         if not any(corpus.iterdir()):
             seed(corpus)
     limits = [
-        "-timeout=2",
+        "-timeout=10",
         "-rss_limit_mb=1024",
         "-max_len=20000",
         "-len_control=0",

@@ -110,9 +110,9 @@ def set_entry(path, tag, value):
     poke(path, dynamic_entry_offset(path, tag) + 8, struct.pack("<Q", value))
 
 
-def set_last_load(path, **fields):
+def set_last(path, kind, **fields):
     def change(headers):
-        [each for each in headers if each.p_type == "PT_LOAD"][-1].update(fields)
+        [each for each in headers if each.p_type == kind][-1].update(fields)
         return headers
 
     rewrite_segments(path, change)
@@ -128,8 +128,12 @@ DAMAGE = {
     "wrong size": lambda path: rewrite_file_header(path, e_phentsize=3),
     "over 1024 program headers": lambda path: rewrite_file_header(path, e_phnum=0xFFFF),
     "over 4194304": lambda path: poke(path, section(path, ".gnu.hash").sh_offset, b"\xff" * 4),
-    "not a power of two": lambda path: set_last_load(path, p_align=0x3000),
-    "no address space": lambda path: set_last_load(path, p_memsz=2**64 - 2**20),
+    "and relocations overlap": lambda path: set_entry(
+        path, "DT_RELA", section(path, ".dynsym").sh_addr + 24
+    ),
+    "smaller in memory": lambda path: set_last(path, "PT_LOAD", p_memsz=8),
+    "not a power of two": lambda path: set_last(path, "PT_LOAD", p_align=0x3000),
+    "no address space": lambda path: set_last(path, "PT_LOAD", p_memsz=2**64 - 2**20),
 }
 
 
@@ -137,6 +141,13 @@ DAMAGE = {
 def test_damage_is_named(words, library):
     DAMAGE[words](library)
     assert_refused(library, words)
+
+
+@pytest.mark.parametrize("size", [0, 4])
+def test_an_interpreter_with_no_end(size, program):
+    # From fuzzing: moving such a name used to change it.
+    set_last(program, "PT_INTERP", p_filesz=size)
+    assert_refused(program, "interpreter's name has no end")
 
 
 def test_a_hash_chain_that_loops(tmp_path):
@@ -148,7 +159,7 @@ def test_a_hash_chain_that_loops(tmp_path):
 
 def test_a_table_past_the_limit_is_not_read(library):
     os.truncate(library, 1 << 30)
-    set_last_load(library, p_filesz=1 << 29, p_memsz=1 << 29)
+    set_last(library, "PT_LOAD", p_filesz=1 << 29, p_memsz=1 << 29)
     set_entry(library, "DT_STRTAB", section(library, ".data").sh_addr)
     set_entry(library, "DT_STRSZ", 300 << 20)
     assert_refused(library, "larger than 256 MiB")

@@ -38,7 +38,7 @@ def main(argv: Sequence[str]) -> int:
                 require_loadable(dynamic)
                 for line in _printed(dynamic, options):
                     print(line)
-                if output or any(each != Edits() for each in edits):
+                if output or "--dry-run" in options or any(each != Edits() for each in edits):
                     _edit(dynamic, edits, output, options)
     return 0
 

@@ -60,7 +60,10 @@ class Dynamic:
             return None
         size = min(segment.size, MAX_INTERPRETER_BYTES)
         data = self.image.source.read(segment.offset, size, "the interpreter's name")
-        return decode(data.partition(b"\0")[0])
+        name, end, _ = data.partition(b"\0")
+        if not end:
+            raise self.image.source.damaged("the interpreter's name has no end")
+        return decode(name)
 
     @property
     def kind(self) -> str:

@@ -10,8 +10,8 @@ _WHAT = "a relocation table"
 _MAX_BYTES = 1 << 30
 
 
-def _pieces(dynamic: Dynamic) -> Iterator[tuple[int, bytes, int]]:
-    """Runs of relocations: file offset, bytes, and words to a relocation. RELR has no symbols."""
+def relocation_tables(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
+    """Each table's file offset, size, and words to a relocation. RELR names no symbols."""
     image, values = dynamic.image, dynamic.values
     tables = (
         (c.DT_RELA, c.DT_RELASZ, 3),
@@ -19,17 +19,22 @@ def _pieces(dynamic: Dynamic) -> Iterator[tuple[int, bytes, int]]:
         (c.DT_JMPREL, c.DT_PLTRELSZ, 3 if values.get(c.DT_PLTREL) == c.DT_RELA else 2),
     )
     for address_tag, size_tag, words in tables:
-        size, step = values.get(size_tag, 0), words * image.codec.word_size
-        if address_tag not in values or not size:
-            continue
+        if address_tag in values and (size := values.get(size_tag, 0)):
+            yield image.offset_of(values[address_tag], size, _WHAT), size, words
+
+
+def _pieces(dynamic: Dynamic) -> Iterator[tuple[int, bytes, int]]:
+    """Runs of relocations: file offset, bytes, and words to a relocation."""
+    source = dynamic.image.source
+    for start, size, words in relocation_tables(dynamic):
+        step = words * dynamic.image.codec.word_size
         if size % step:
-            raise image.source.damaged(f"{_WHAT} ends within an entry")
+            raise source.damaged(f"{_WHAT} ends within an entry")
         if size > _MAX_BYTES:
-            raise image.source.too_large(f"{_WHAT} is larger than {_MAX_BYTES >> 30} GiB")
-        start = image.offset_of(values[address_tag], size, _WHAT)
+            raise source.too_large(f"{_WHAT} is larger than {_MAX_BYTES >> 30} GiB")
         for offset in range(start, start + size, _PIECE * step):
             length = min(_PIECE * step, start + size - offset)
-            yield offset, image.source.read(offset, length, _WHAT), words
+            yield offset, source.read(offset, length, _WHAT), words
 
 
 def _symbol_shift(dynamic: Dynamic) -> int:

@@ -27,6 +27,8 @@ def require_loadable(dynamic: Dynamic) -> None:
         raise GpuSandboxError(source.path, *refusal)
     if not dynamic.image.loads:
         raise source.damaged("it has no loadable segment")
+    if any(each.memory_size < each.size for each in dynamic.image.loads):
+        raise source.damaged("a segment is smaller in memory than in the file")
 
 
 def require_dynamic(dynamic: Dynamic) -> None:

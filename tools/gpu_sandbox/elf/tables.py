@@ -9,6 +9,7 @@ from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.hashes import GnuHash, SysvHash
 from gpu_sandbox.elf.image import Image
 from gpu_sandbox.elf.notes import is_plain, note_segments
+from gpu_sandbox.elf.relocations import relocation_tables
 from gpu_sandbox.elf.symbol_table import count_symbols
 from gpu_sandbox.elf.versions import read_definitions, read_needs
 
@@ -69,18 +70,25 @@ def find_tables(dynamic: Dynamic) -> list[Table]:
             size = max(size, section.size)
         if size:
             tables.add(Table(key, image.offset_of(address, size, _NAMES[key]), address, size))
-    header, codec = image.header, image.codec
+    _require_apart(dynamic, tables)
+    return sorted(tables, key=lambda each: each.offset)
+
+
+def _require_apart(dynamic: Dynamic, tables: set[Table]) -> None:
+    """Refuse a file in which writing one part would change another."""
+    image, header = dynamic.image, dynamic.image.header
     ranges = [(each.offset, each.size, each.name) for each in tables] + [
-        (0, codec.file_header.size, "the file header"),
+        (0, image.codec.file_header.size, "the file header"),
         (header.phoff, header.phnum * header.phentsize, "the program headers"),
         (header.shoff, len(image.sections) * header.shentsize, "the section headers"),
+        *((offset, size, "relocations") for offset, size, _ in relocation_tables(dynamic)),
     ]
     end, previous = 0, ""
     for offset, size, name in sorted(each for each in ranges if each[1]):
-        if offset < end:
+        # Some linkers count the PLT's relocations among the others too.
+        if offset < end and not previous == name == "relocations":
             raise image.source.damaged(f"{previous} and {name} overlap")
-        end, previous = offset + size, name
-    return sorted(tables, key=lambda each: each.offset)
+        end, previous = max(end, offset + size), name
 
 
 def _extents(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
