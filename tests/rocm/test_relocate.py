@@ -31,6 +31,14 @@ def rewritten(path, text, tree=TREE):
             "set(A /ci/job 7/x /ci/out/include/hip/hip.h /ci/out/bin)\r\n",
             f"set(A /ci/job 7/x {UP}/include/hip/hip.h {UP}/bin)\r\n",
         ),
+        (
+            'set(PACKAGE_PREFIX_DIR "/ci/my rocm")\nset(A "/ci/my rocm/bin")',
+            f'set(PACKAGE_PREFIX_DIR "{UP}")\nset(A "{UP}/bin")',
+        ),
+        (
+            'set(_IMPORT_PREFIX "/usr/local/rocm")\nset(A "/usr/local/rocm/bin")',
+            f'set(_IMPORT_PREFIX "{UP}")\nset(A "{UP}/bin")',
+        ),
         ('set(A "/usr/lib/libhip.so.6")', 'set(A "${CMAKE_CURRENT_LIST_DIR}/../../libhip.so.6")'),
     ],
 )

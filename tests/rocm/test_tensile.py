@@ -80,6 +80,14 @@ def test_one_root_with_placeholders_for_several_gpus(tmp_path):
     assert problems(output) == []
 
 
+def test_a_generic_root_serves_its_gpus(tmp_path):
+    root = index(hardware((on("gfx11-generic"), matching(1))), [1])
+    put(tmp_path / "in/TensileLibrary_lazy_gfx11-generic.dat", root)
+    put(tmp_path / "in/TensileLibrary_gfx11-generic.co", code_object("gfx11-generic", ["k1"]))
+    output = pruned(tmp_path / "in", "gfx1151")
+    assert listing(output) == listing(tmp_path / "in") and problems(output) == []
+
+
 def single(number):
     return {"type": "Single", "index": number}
 

@@ -9,19 +9,18 @@ from pathlib import Path
 
 MAX_BYTES = 16 << 20
 # A path starts a word, an argument or a list item, or follows a flag such as -I or -Wl,-rpath,.
-_PATH = re.compile(
-    r"(?:(?<=[\s\"'(;=,])|(?<=[^\w/]-[ILB])|(?<=-isystem)|(?<=\w:)|^)"
-    r"(?:/[\w.+@~%-]+)+/?",
-    re.MULTILINE,
-)
+_BEFORE_PATH = r"(?:(?<=[\s\"'(;=,])|(?<=[^\w/]-[ILB])|(?<=-isystem)|(?<=\w:)|^)"
+_PART = r"/[\w.+@~%-]+"
 _COMMENT_OR_STRING = re.compile(r'#\[(=*)\[.*?\]\1\]|#[^\n]*|\\.|"(?:\\.|[^"\\])*"', re.DOTALL)
 _DECLARATION = re.compile(
-    r"(?:^prefix\s*=\s*|\bset\s*\(\s*(?:_IMPORT_PREFIX|PACKAGE_PREFIX_DIR)\s+)\"?$", re.IGNORECASE
+    r"(?:^prefix *= *|\bset\s*\(\s*(?:_IMPORT_PREFIX|PACKAGE_PREFIX_DIR)\s+)\"?"
+    r"(?P<value>/[^\"$)\r\n]*)",
+    re.IGNORECASE | re.MULTILINE,
 )
 _CALLED_LATER = re.compile(r"^\s*(function|macro)\s*\(.*?^\s*end\1\b", re.I | re.M | re.S)
 _SEARCH = re.compile(r"\bfind_\w+\s*\([^)]*\)", re.IGNORECASE)
 _ROCM_PREFIX = re.compile(r"/opt/rocm(?:-[\w.+~-]+)?(?=/|$)")
-_HOST_FOLDERS = ("bin", "dev", "etc", "lib", "lib32", "lib64", "proc", "sbin", "sys", "usr", "var")
+_HOST_FOLDERS = ("bin", "dev", "etc", "lib", "lib32", "lib64", "proc", "sbin", "sys", "usr")
 _BELOW_PREFIX = ("lib", "lib64", "libexec", "share")
 
 
@@ -59,18 +58,18 @@ class Tree:
 def references(path: str, text: str, tree: Tree) -> list[Reference]:
     """The build paths in `text`, the file `path` of `tree`. The host's own paths are not."""
     code = _without_comments(path, text)
-    found = [(match.start(), match[0].rstrip("/")) for match in _PATH.finditer(code)]
-    roots = _roots(path)
-    prefixes = _prefixes(found, code, roots, tree)
+    values = ((m.start("value"), m["value"].rstrip("/ \t")) for m in _DECLARATION.finditer(code))
+    declared = {start: value for start, value in values if value}
+    found = _absolute_paths(code, declared.values())
+    prefixes = _prefixes([each for _, each in found], set(declared.values()), _roots(path), tree)
+    private = {each: root for each, root in prefixes.items() if each not in ("/usr", "/usr/local")}
     hints = [match.span() for match in _SEARCH.finditer(code)]
     result = []
     for start, absolute in found:
         place = _place(absolute, prefixes, tree)
-        if _is_on_host(absolute):
+        if _is_on_host(absolute) and _place(absolute, private, tree) is None:
             # Under /usr, only what the tree holds is the tree's; `/usr` alone may be any package's.
-            is_ours = place in tree.present and (
-                absolute not in prefixes or _is_declared(code, start)
-            )
+            is_ours = place in tree.present and (absolute not in prefixes or start in declared)
         elif _is_within(start, hints):  # A place to search in may well be another installation.
             is_ours = place in tree.present
         else:
@@ -93,8 +92,11 @@ def _is_on_host(absolute: str) -> bool:
     return absolute.split("/")[1] in _HOST_FOLDERS
 
 
-def _is_declared(code: str, start: int) -> bool:
-    return bool(_DECLARATION.search(code[code.rfind("\n", 0, start) + 1 : start]))
+def _absolute_paths(code: str, declared: Iterable[str]) -> list[tuple[int, str]]:
+    """Only a declaration tells where a path with spaces ends, so those are looked for as such."""
+    starts = [re.escape(prefix) + r"(?![\w.+@~%-])" for prefix in sorted(declared, reverse=True)]
+    pattern = f"{_BEFORE_PATH}(?:{'|'.join([*starts, _PART])})(?:{_PART})*"
+    return [(match.start(), match[0]) for match in re.finditer(pattern, code, re.MULTILINE)]
 
 
 def _roots(path: str) -> list[str]:
@@ -116,12 +118,10 @@ def _splits(absolute: str) -> Iterator[tuple[str, str]]:
         yield "/".join(parts[:cut]), "/".join(parts[cut:])
 
 
-def _prefixes(
-    found: list[tuple[int, str]], code: str, roots: list[str], tree: Tree
-) -> dict[str, str]:
+def _prefixes(found: list[str], declared: set[str], roots: list[str], tree: Tree) -> dict[str, str]:
     """The prefixes that a file shows it was built for, each with its folder in the tree."""
     prefixes = {}
-    for start, absolute in found:
+    for absolute in found:
         held = (
             (prefix, root)
             for prefix, tail in _splits(absolute)
@@ -130,7 +130,7 @@ def _prefixes(
         )
         if pair := next(held, None):
             prefixes[pair[0]] = pair[1]
-        elif _is_declared(code, start):
+        elif absolute in declared:
             prefixes[absolute] = roots[0]
         elif (match := _ROCM_PREFIX.match(absolute)) and _is_installation(roots[-1], tree):
             prefixes.setdefault(match[0], roots[-1])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_sandbox.rocm import tensile_index
-from gpu_sandbox.rocm.targets import recognise
+from gpu_sandbox.rocm.targets import covers, recognise
 from gpu_sandbox.rocm.tensile_index import Index
 
 SUFFIX = ".dat"
@@ -42,7 +42,7 @@ class Library:
     def walk(self, processor: str | None) -> list[str]:
         """The index files that `processor` (None: any GPU) comes to, whether they exist or not."""
         roots = self.roots.items()
-        names = [name for name, gpu in roots if processor is None or gpu in (None, processor)]
+        names = [name for name, gpu in roots if not processor or not gpu or covers(gpu, processor)]
         for name in names:
             if index := self.branching.get(name):
                 parts = index.reach(None if processor is None else [processor]).parts
