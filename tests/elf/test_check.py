@@ -10,7 +10,15 @@ import pytest
 from gpu_sandbox import elf
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.elf import contents, hashes
-from tests.elf.kit import LONG_PATH, poke, rewrite_segments, section
+from tests.elf.kit import (
+    LONG_PATH,
+    dynamic_entry_offset,
+    edit,
+    poke,
+    readelf,
+    rewrite_segments,
+    section,
+)
 from tests.support import ROOT, cli, run, shared_library
 
 ONE_EACH = {
@@ -109,6 +117,12 @@ def test_a_result_that_is_cut_off(length, library, tmp_path):
     (tmp_path / "edited").write_bytes(library.read_bytes()[:length])
     with pytest.raises(GpuSandboxError, match=r"is empty|cut off"):
         elf.check(library, tmp_path / "edited", elf.Edits())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tag_that_lief_does_not_know(library):
+    poke(library, dynamic_entry_offset(library, "DT_FINI"), struct.pack("<Q", 0x6000ABCD))
+    assert "6000abcd" in readelf(edit(library, soname="other.so"), "--dynamic")
 
 
 def test_the_actions(bulky, tmp_path):

@@ -1,6 +1,7 @@
 """A file's dynamic tables as LIEF reads them."""
 
 import io
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -90,10 +91,10 @@ def _string(owner: Any, attribute: str) -> str:
 
 
 def _tag_name(entry: Any) -> str:
-    try:
-        return str(entry.tag.name)
-    except (ValueError, AttributeError):  # A tag that LIEF has no name for.
-        return "UNKNOWN"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # LIEF warns of a tag that it has no name for.
+        tag = entry.tag
+    return str(getattr(tag, "name", tag))
 
 
 def read_view(headers: Headers) -> View:
