@@ -173,6 +173,17 @@ def test_locked_packages_come_from_the_first_mirror_that_has_them(workspace, fak
     assert (package["name"], package["version"]) == ("fake-rocm", "1:6.1-2")
 
 
+def test_a_repository_offers_its_headers_and_libraries(workspace, fake):
+    workspace.write("c/user.c", "#include <rocblas/rocblas.h>\nint user(void) { return blas(); }\n")
+    workspace.write(
+        "c/BUILD.bazel",
+        'load("@rules_cc//cc:cc_library.bzl", "cc_library")\n'
+        'cc_library(name = "user", srcs = ["user.c"], deps = ["@tree//:headers"])\n',
+    )
+    said = workspace.bazel("build", "//c:user", "@tree//:so_files", "--show_result=9").stderr
+    assert "libuser.a" in said and "patched/lib/librocblas.so.4" in said
+
+
 def test_a_package_on_no_mirror_names_the_attribute(workspace, fake):
     said = workspace.fails("build", "//fake:lost")
     assert "lost_6.1+dfsg_amd64.deb: is not on file://" in said
