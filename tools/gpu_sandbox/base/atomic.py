@@ -1,6 +1,8 @@
 """Outputs that appear whole or not at all."""
 
 import contextlib
+import fcntl
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -48,11 +50,14 @@ def new_directory(path: Path) -> Iterator[Path]:
     The caller decides beforehand whether what is at `path` may be lost.
     """
     path = Path(os.path.realpath(path))
-    partial, old = _beside(path), _beside(path)
+    partial = _beside(path)
+    old = partial.with_suffix(".old")
     with _reported(path, partial):
         try:
+            _remove_abandoned(path)
             partial.mkdir(parents=True)
-            yield partial
+            with _in_use(partial):
+                yield partial
             if path.is_dir():
                 path.rename(old)
             try:
@@ -64,6 +69,30 @@ def new_directory(path: Path) -> Iterator[Path]:
             remove_tree(old)
         finally:
             remove_tree(partial)
+
+
+@contextlib.contextmanager
+def _in_use(folder: Path) -> Iterator[bool]:
+    """Hold a lock that ends with this process. Yields whether it could be had."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        except OSError:
+            held = False
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+def _remove_abandoned(path: Path) -> None:
+    """Remove what killed runs left beside `path`, which may be gigabytes in a hidden folder."""
+    pattern = f".{glob.escape(path.name[:40])}.{'[0-9a-f]' * 12}.partial"
+    for folder in path.parent.glob(pattern):
+        with contextlib.suppress(OSError), _in_use(folder) as held:
+            if held and os.listdir(folder):  # An empty one may be about to be locked.
+                remove_tree(folder)
 
 
 def remove_tree(path: Path) -> None:
