@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import ROOT
+from tests.support import ROOT, toy_cuda
 
 settings.register_profile(
     "seeded",
@@ -23,3 +23,9 @@ def real_sandbox():
     if not (path / "manifest.json").exists():
         pytest.fail(f"{path} is not built. Run ./bazelw build //runtimes/cuda:sandbox.")
     return path.resolve()
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A fake CUDA in wheels, with its lock. Tests must not change it."""
+    return toy_cuda.build(tmp_path_factory.mktemp("toy"))

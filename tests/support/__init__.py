@@ -1,6 +1,7 @@
 """What tests of every area share: running programs and building small libraries."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -47,3 +48,13 @@ def shared_library(output, source="int answer(void) { return 42; }", *flags, cc=
     return compile_c(
         output, source, "-shared", "-fPIC", soname, "-Wl,--no-as-needed", *flags, cc=cc
     )
+
+
+def copy_checkout(target):
+    """Copy the files that git has or would take, as they are now."""
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in filter(None, listed.stdout.split("\0")):
+        if os.path.lexists(ROOT / name):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, target / name, follow_symlinks=False)
+    return target

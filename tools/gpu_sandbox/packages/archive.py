@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import io
 import lzma
 import os
 import stat
@@ -37,6 +38,8 @@ _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
+    NotImplementedError,  # zipfile's answer to a damaged version field.
+    UnicodeDecodeError,
     lzma.LZMAError,
 )
 
@@ -155,11 +158,26 @@ def _in_folder(root: Path) -> Iterator[Member]:
                 yield file_member(path, path.relative_to(root).as_posix())
 
 
-def _in_tar(source: Path, stream: IO[bytes], zstd: bool) -> Iterator[Member]:
-    if zstd:
+class _Unzstd(io.RawIOBase):
+    def __init__(self, stream: IO[bytes]) -> None:
         import zstandard
 
-        stream = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+        self._reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+        self._error = zstandard.ZstdError
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return int(self._reader.readinto(buffer))
+        except self._error as error:
+            raise _DamagedError(error) from error
+
+
+def _in_tar(source: Path, stream: IO[bytes], zstd: bool) -> Iterator[Member]:
+    if zstd:
+        stream = io.BufferedReader(_Unzstd(stream))
     with tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as tar:
         for info in tar:
             if info.isreg() or info.issym() or info.islnk():
@@ -214,7 +232,8 @@ def _zip_chunks(source: Path, descriptor: int, info: zipfile.ZipInfo) -> Iterato
 
 
 def _packed(descriptor: int, info: zipfile.ZipInfo) -> Iterator[bytes]:
-    header = os.pread(descriptor, 30, max(info.header_offset, 0))
+    is_inside = 0 <= info.header_offset < os.fstat(descriptor).st_size
+    header = os.pread(descriptor, 30, info.header_offset) if is_inside else b""
     if len(header) < 30 or not header.startswith(b"PK\3\4"):
         raise _DamagedError(f"{info.filename} has no header")
     start = info.header_offset + 30 + sum(struct.unpack_from("<HH", header, 26))

@@ -10,7 +10,7 @@ MAX_FILES = 5_000_000
 
 
 class LocalFiles:
-    """The files under `folders` whose size is one of `sizes`. Only a hash can say if one is right."""
+    """The files under `folders` whose size is one of `sizes`. Their hashes are not checked."""
 
     def __init__(self, folders: Sequence[Path], sizes: Iterable[int]) -> None:
         self._by_size: dict[int, list[Path]] = {size: [] for size in sizes}

@@ -55,7 +55,7 @@ def _sealed(sandbox: Sandbox) -> Iterator[Finding]:
         yield Finding(
             "unsealed",
             runtime.plugin,
-            f"calls dlopen itself. Rename that to {runtime.entry}, and make it need {runtime.shim}.",
+            f"calls dlopen itself. Rename that to {runtime.entry}, and add {runtime.shim}.",
         )
     elif plugin and plugin.facts.runpath is not None:
         message = "has DT_RUNPATH, which LD_LIBRARY_PATH beats. Write its rpath as DT_RPATH."

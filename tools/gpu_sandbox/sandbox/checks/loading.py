@@ -29,7 +29,7 @@ def check(sandbox: Sandbox) -> Iterator[Finding]:
             message = f"is a driver or its stub, and would hide the host's. {_ELSEWHERE}"
             yield Finding("driver-stub", path, message)
         if facts.execstack:
-            message = "asks for an executable stack, which glibc 2.41 refuses. Link it with -z noexecstack."
+            message = "asks for an executable stack, which glibc 2.41 refuses. Use -z noexecstack."
             yield Finding("executable-stack", path, message)
         for segment in facts.segments:
             align = max(segment.align, _PAGE)

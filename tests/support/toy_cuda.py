@@ -1,0 +1,121 @@
+"""A fake CUDA of a few kilobytes: real ELF files in real wheels, under NVIDIA's names."""
+
+import hashlib
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support import compile_c, shared_library
+
+PLUGIN = '#include <dlfcn.h>\nvoid *GetPjrtApi(void) { return dlopen("libcudart.so.13", 2); }'
+LIBDEVICE = b"BC\xc0\xde fake bitcode"
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def write_wheel(folder, name, version, members, requires=(), extras=()):
+    """A wheel that pip accepts, with a licence and `members` (path to bytes)."""
+    base = f"{name.replace('-', '_')}-{version}"
+    metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
+    metadata += [f"Provides-Extra: {extra}" for extra in extras]
+    metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{base}-py3-none-manylinux_2_27_x86_64.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for member, data in members.items():
+            wheel.writestr(member, data)
+        wheel.writestr(f"{base}.dist-info/METADATA", "\n".join(metadata) + "\n")
+        wheel.writestr(f"{base}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+        wheel.writestr(f"{base}.dist-info/licenses/License.txt", "A fake licence.\n")
+    return path
+
+
+def lock_entry(wheel, files=None):
+    """A package of a lock. `files` is path in the sandbox to (role, bytes)."""
+    name, version = wheel.name.split("-")[:2]
+    return {
+        "name": name.replace("_", "-"),
+        "version": version,
+        "file": wheel.name,
+        "sha256": sha256(wheel.read_bytes()),
+        "size": wheel.stat().st_size,
+        "files": {
+            path: {"role": role, "size": len(data), "sha256": sha256(data)}
+            for path, (role, data) in (files or {}).items()
+        },
+    }
+
+
+def lock_text(components):
+    lock = {"format_version": 1, "runtime": "cuda", "version": "13.0"}
+    return json.dumps({**lock, "architectures": {"x86_64": components}}, indent=1)
+
+
+@dataclass
+class ToyCuda:
+    """`files` has each component's files, by path in the sandbox."""
+
+    wheels: Path
+    components: dict
+    files: dict
+    lock: Path
+
+
+def build(folder, salt=""):
+    """The fake CUDA. A new `salt` gives new hashes, which no cache has."""
+    lib = folder / "built"
+
+    def library(name, source, *flags):
+        return shared_library(lib / name, source, f"-L{lib}", *flags).read_bytes()
+
+    tool = compile_c(lib / "tool", "int main(void) { return 0; }").read_bytes()
+    files = {
+        "libpjrt_cuda": {
+            "lib/libpjrt_cuda.so": compile_c(lib / "p", PLUGIN, "-shared", "-fPIC").read_bytes()
+        },
+        "cuda_cudart": {"lib/libcudart.so.13": library("libcudart.so.13", "int cudaFree;")},
+        "cuda_nvcc": {
+            "bin/ptxas": tool,
+            "bin/nvlink": tool,
+            "nvvm/libdevice/libdevice.10.bc": LIBDEVICE,
+        },
+        "libnvjitlink": {
+            "lib/libnvJitLink.so.13": library("libnvJitLink.so.13", "void link_it(void) {}")
+        },
+        "libcusparse": {
+            "lib/libcusparse.so.12": library(
+                "libcusparse.so.12",
+                "void link_it(void); void sparse(void) { link_it(); }",
+                "-l:libnvJitLink.so.13",
+            )
+        },
+        "nccl": {"lib/libnccl.so.2": library("libnccl.so.2", "int ncclGetVersion;")},
+    }
+    names = {
+        "libpjrt_cuda": "jax-cuda13-pjrt",
+        "cuda_cudart": "nvidia-cuda-runtime",
+        "cuda_nvcc": "nvidia-cuda-nvcc",
+        "libnvjitlink": "nvidia-nvjitlink",
+        "libcusparse": "nvidia-cusparse",
+        "nccl": "nvidia-nccl-cu13",
+    }
+    components = {}
+    for component, own in files.items():
+        members = {f"nvidia/cu13/{path}": data for path, data in own.items()}
+        members |= {
+            f"nvidia/cu13/include/{component}.h": b"int x;\n",
+            "nvidia/cu13/lib/libstatic.a": salt,
+        }
+        members |= {"nvidia/cu13/bin/nvcc": tool} if component == "cuda_nvcc" else {}
+        wheel = write_wheel(folder / "wheels", names[component], "13.0.1", members)
+        locked = {
+            p: ("tool" if p.startswith("bin") else "runtime", data) for p, data in own.items()
+        }
+        locked[f"licenses/{component}/License.txt"] = ("license", b"A fake licence.\n")
+        components[component] = [lock_entry(wheel, locked)]
+    lock = folder / "toy.json"
+    lock.write_text(lock_text(components))
+    return ToyCuda(folder / "wheels", components, files, lock)
