@@ -1,0 +1,34 @@
+"""Checks how capabilities are read. A mismatch fails the test, and not the build."""
+
+load("//runtimes/cuda/private:capability_names.bzl", "default_capabilities", "parse")
+
+def _read(text, cuda = "13.0"):
+    parsed = parse([text], cuda)
+    return parsed.error.partition(" Choose")[0] or " ".join(parsed.capabilities + ["|"] + parsed.ptx)
+
+_CASES = [
+    (_read("8.6"), "8.6 |"),
+    (_read("86"), "8.6 |"),
+    (_read("sm_86"), "8.6 |"),
+    (_read(" SM_90A,\t10.0f;\r\n100 ;"), "9.0a 10.0 10.0f |"),
+    (_read("8.0;9.0+PTX"), "8.0 9.0 | 9.0"),
+    (_read("120 compute_75 12.0"), "7.5 12.0 | 7.5"),
+    (_read("Hopper Ampere+ptx"), "8.0 8.6 8.8 9.0 | 8.8"),
+    (_read("7.0"), "CUDA 13.0 cannot build 7.0 (Volta)."),
+    (_read("volta"), "CUDA 13.0 cannot build volta (Volta)."),
+    (_read("7.0 10.1", "12.9"), "7.0 10.1 |"),
+    (_read("sm_110", "12.9"), "CUDA 12.9 cannot build sm_110 (Blackwell)."),
+    (_read("10.0f", "12.8"), "CUDA 12.8 cannot build 10.0f (Blackwell)."),
+    (_read("10.7", "13.10"), "10.7 |"),
+    (_read("8.6a 9.0f"), '"8.6a" is no compute capability. "9.0f" is no compute capability.'),
+    (_read("9"), '"9" is no compute capability.'),
+    (_read("+PTX"), '"+PTX" is no compute capability.'),
+    (" ".join(default_capabilities("13.0")), "7.5 8.0 8.6 8.8 8.9 9.0 10.0 10.3 12.0 12.1"),
+    (" ".join(default_capabilities("12.9")), "5.0 5.2 6.0 6.1 7.0 7.5 8.0 8.6 8.9 9.0 10.0 10.3 12.0 12.1"),
+]
+
+def _names_test_impl(ctx):
+    wrong = ["got %r, expected %r" % case for case in _CASES if case[0] != case[1]]
+    return [AnalysisTestResultInfo(success = not wrong, message = "\n".join(wrong + [str(ctx.label)]))]
+
+names_test = rule(implementation = _names_test_impl, analysis_test = True)

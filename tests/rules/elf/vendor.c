@@ -1,0 +1,1 @@
+int old_answer(void) { return 42; }
