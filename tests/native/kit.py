@@ -36,7 +36,7 @@ int cuInit(unsigned flags) { return %(init)d; }
 int cuDeviceGetCount(int *count) { *count = 1; return 0; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Fake GPU"); return 0; }
-int cuDeviceGetAttribute(int *value, int which, int device) { *value = which == 75 ? 9 : 0; return 0; }
+int cuDeviceGetAttribute(int *out, int key, int device) { *out = key == 75 ? 9 : 0; return 0; }
 """
 
 

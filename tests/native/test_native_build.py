@@ -74,7 +74,7 @@ def test_the_header_keeps_any_c_file_on_an_old_glibc(tmp_path):
     int check(void *unused) {
       struct stat by_name, by_number;
       int fd = open("/", O_RDONLY | O_CLOEXEC);
-      if (stat("/", &by_name) || fstat(fd, &by_number) || !lstat("/absent/file", &by_number)) return -1;
+      if (stat("/", &by_name) || fstat(fd, &by_number) || !lstat("", &by_number)) return -1;
       if (by_name.st_ino != by_number.st_ino || fcntl(fd, F_GETFD) != FD_CLOEXEC) return -2;
       return S_ISDIR(by_name.st_mode) ? __isoc23_strtol("42", 0, 10) : -3;
     }""")

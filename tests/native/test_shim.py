@@ -261,6 +261,14 @@ def test_a_loaded_zlib_is_used_and_otherwise_the_bundled_one(box):
     assert box.probe(f"dlopen={other}", *steps).lines[2] == str(other)
 
 
+def test_the_plugin_of_a_second_sandbox_is_not_given_the_firsts_libraries(box, tmp_path):
+    box.add("libcublas.so.13"), box.add_plugin()
+    second = Sandbox(tmp_path, name="second").add_plugin()
+    output = box.probe(f"dlopen={second}", "nested=libcublas.so.13")
+    assert f"{second} cannot use its own sandbox" in output.lines[1]
+    assert str(box.lib) in output.stderr
+
+
 def test_a_cycle_is_sealed_and_can_be_unloaded(box):
     box.add("libcudnn_ops.so.9", RUNPATH, needs=["libcudnn_cnn.so.9"])
     box.add("libcudnn_cnn.so.9", RUNPATH, needs=["libcudnn_ops.so.9", "libcudnn_cnn.so.9"])
@@ -370,7 +378,9 @@ def rocm_with_linked_plugin(tmp_path):
     box = Sandbox(tmp_path, "rocm")
     source = """
     static void *early;
-    __attribute__((constructor)) static void start(void) { early = dlopen("libamd_comgr.so.2", RTLD_NOW); }
+    __attribute__((constructor)) static void start(void) {
+      early = dlopen("libamd_comgr.so.2", RTLD_NOW);
+    }
     void *opened_early(const char *unused) { return early; }
     """
     box.add("libamdhip64.so.5", RUNPATH, needs=["libhsa-runtime64.so.1"], source=source)

@@ -113,7 +113,8 @@ static bool rebind_table(const object *loaded, const Elf64_Rela *table, size_t f
 }
 
 static bool rebind(const object *loaded) {
-  if (segment_at(loaded, PT_LOAD, (uintptr_t)&write_lock)) return true; /* The shim itself. */
+  bool is_shim = segment_at(loaded, PT_LOAD, (uintptr_t)&write_lock) != NULL;
+  if (is_shim || strcmp(base_name(loaded->dlpi_name), shim_loader) == 0) return true;
   /* The first DT_RELACOUNT entries, nearly all in a large library, name no symbol. */
   return rebind_table(loaded, table_of(loaded, DT_RELA), value_of(loaded, DT_RELACOUNT),
                       value_of(loaded, DT_RELASZ)) &&
@@ -150,7 +151,7 @@ static void warn_of_foreign_needs(const object *loaded) {
 static int rebind_if_bundled(object *loaded, size_t size, void *data) {
   (void)size, (void)data;
   const char *path = loaded->dlpi_name;
-  if (!shim_holds(path) || strcmp(base_name(path), shim_loader) == 0) return 0;
+  if (!shim_holds(path)) return 0;
   if (!rebind(loaded)) shim_warn_once("%s cannot be sealed: mprotect failed", path);
   warn_of_foreign_needs(loaded);
   return 0;

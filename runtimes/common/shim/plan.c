@@ -127,10 +127,22 @@ static enum shim_source visit(struct shim_plan *plan, const char *name,
   return SHIM_BUNDLED;
 }
 
+/* A second sandbox's plugin binds to this shim, since it was the first with that soname. */
+static bool is_second_plugin(const char *caller) {
+  char folder[PATH_MAX], own_shim[PATH_MAX];
+  return strcmp(base_name(caller), shim_plugin) == 0 && !shim_holds(caller) &&
+         copy_text(folder, sizeof folder, caller) && to_parent(folder) && folder[0] == '/' &&
+         join_path(own_shim, folder, shim_soname) && exists(own_shim);
+}
+
 enum shim_source shim_make_plan(struct shim_plan *plan) {
   if (strnlen(plan->name, PATH_MAX) == PATH_MAX) {
     return shim_refuse(plan, true, "%s asked for a name longer than %d bytes",
                        base_name(plan->caller), PATH_MAX - 1);
+  }
+  if (shim_family_of(plan->name) && is_second_plugin(plan->caller)) {
+    return shim_refuse(plan, true, "%s cannot use its own sandbox, since this process already "
+                       "uses %s. Use one sandbox in each process", plan->caller, shim_directory());
   }
   return visit(plan, plan->name, NULL);
 }

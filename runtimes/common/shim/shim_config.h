@@ -24,6 +24,7 @@ struct shim_load {
 extern const struct shim_family shim_families[];
 extern const struct shim_load shim_loads[];
 extern const char *const shim_driver[];
+extern const char shim_soname[];
 extern const char shim_plugin[]; /* The plugin's file name. */
 extern const char shim_loader[]; /* The loader's file name. */
 

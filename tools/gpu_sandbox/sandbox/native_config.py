@@ -48,6 +48,7 @@ def shim_source(runtime: Runtime) -> str:
         _table("const struct shim_family shim_families", families),
         _table("const struct shim_load shim_loads", loads),
         _table("const char *const shim_driver", map(_literal, runtime.driver), "NULL"),
+        f"const char shim_soname[] = {_literal(runtime.shim)};",
         f"const char shim_plugin[] = {_literal(PurePosixPath(runtime.plugin).name)};",
         f"const char shim_loader[] = {_literal(LOADER)};",
         f"SHIM_EXPORT({runtime.entry})",
