@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 
 
 def activate(directory: str | os.PathLike[str]) -> None:
-    """Make JAX in this process use the sandbox in `directory`. Call it before JAX's first use."""
+    """Make JAX in this process use the sandbox in `directory`. Call it before importing JAX."""
     from gpu_sandbox.cuda import activation  # Imported late: every command starts through here.
 
     activation.activate(directory)

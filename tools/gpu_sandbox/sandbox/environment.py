@@ -63,3 +63,19 @@ def _users_flags(name: str, value: str) -> str:
         "is neither flags nor a readable file of at most 64 KiB",
         "Start each flag with two dashes.",
     )
+
+
+def for_command(runtime: str, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """The whole environment of a command whose loader or JAX is to use the sandbox at `root`."""
+    startup = str(Path(__file__).absolute().parent / "startup")
+    if os.pathsep in startup:
+        raise GpuSandboxError(
+            startup, "has a colon, so cannot be on PYTHONPATH", "Install gpu-sandbox elsewhere."
+        )
+    theirs = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
+    return {
+        **environ,
+        **changes(runtime, root, environ),
+        "GPU_SANDBOX_DIR": str(root),
+        "PYTHONPATH": os.pathsep.join([startup, *(entry for entry in theirs if entry != startup)]),
+    }

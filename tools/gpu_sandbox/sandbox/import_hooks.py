@@ -1,0 +1,71 @@
+"""Runs code around the import of chosen modules, without importing them."""
+
+import sys
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+class _Loader(Loader):
+    """Stands in for a module's loader until the module runs."""
+
+    def __init__(self, inner: Loader, after: Callable[[ModuleType], None]) -> None:
+        self._inner, self._after = inner, after
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self._inner.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._inner
+        if module.__spec__:
+            module.__spec__.loader = self._inner
+        self._inner.exec_module(module)
+        self._after(module)
+
+
+class _Finder(MetaPathFinder):
+    def __init__(self, pattern: str, wrap: Callable[[ModuleSpec], None]) -> None:
+        self._pattern, self._wrap = pattern, wrap
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not fnmatchcase(name, self._pattern):
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                self._wrap(spec)
+                return spec
+        return None
+
+
+def imported(pattern: str) -> list[ModuleType]:
+    """The modules imported so far whose names fit the shell-style `pattern`."""
+    return [
+        module
+        for name, module in sys.modules.copy().items()
+        if module and fnmatchcase(name, pattern)
+    ]
+
+
+def before_import(pattern: str, action: Callable[[str], None]) -> None:
+    """Call `action` with the name of each installed module that fits, just before its import."""
+    sys.meta_path.insert(0, _Finder(pattern, lambda spec: action(spec.name)))
+
+
+def after_import(pattern: str, action: Callable[[ModuleType], None]) -> None:
+    """Call `action` on each module that fits: at once for those imported, else on import."""
+
+    def wrap(spec: ModuleSpec) -> None:
+        if spec.loader:
+            spec.loader = _Loader(spec.loader, action)
+
+    for module in imported(pattern):
+        action(module)
+    sys.meta_path.insert(0, _Finder(pattern, wrap))
