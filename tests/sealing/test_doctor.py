@@ -1,0 +1,136 @@
+"""`gpu-sandbox doctor`, on fake libraries and fake drivers."""
+
+import json
+import shutil
+
+import pytest
+
+from gpu_sandbox.sandbox import doctor_host, doctor_probe, loading
+from tests.native import kit
+from tests.support import cli, shared_library
+
+
+@pytest.fixture
+def box(tmp_path):
+    box = kit.Sandbox(tmp_path).complete()
+    kit.fake_driver(box.host)
+    return box
+
+
+def examine(box, **variables):
+    """The findings by subject, each as `status: detail remedy`."""
+    env = {"GPU_SANDBOX_DRIVER": box.host, "LD_LIBRARY_PATH": box.host, **variables}
+    result = cli("doctor", box.root, "--json", env={k: str(v) for k, v in env.items()}, check=False)
+    report = json.loads(result.stdout)
+    findings = [
+        each for part in ("host", "variables", "tools", "libraries") for each in report[part]
+    ]
+    assert (
+        report["ok"]
+        == all(each["status"] != "error" for each in findings)
+        == (not result.returncode)
+    )
+    return {f["subject"]: f"{f['status']}: {f['detail']} {f['remedy']}".strip() for f in findings}
+
+
+def test_it_lists_the_driver_its_gpus_and_where_each_library_came_from(box):
+    box.decoy("libcudart.so.13")
+    found = examine(box)
+    assert found["driver"] == f"ok: {box.host}/libcuda.so.1, for CUDA 13.0"
+    assert found["GPU 0"] == "ok: Fake GPU, capability 9.0"
+    assert found["libcudart.so.13"] == f"ok: {box.lib}/libcudart.so.13"
+    assert found["LD_LIBRARY_PATH"] == f"note: the libraries in {box.host} are not used"
+    assert found["glibc"].startswith("ok")
+
+
+@pytest.mark.parametrize(
+    ("driver", "words"),
+    [
+        ({"stub": True}, "is a stub"),
+        ({"version": 12040}, "is for CUDA 12.4, and the sandbox needs 13.0 or later Upgrade"),
+        ({"init": 803}, "does not match the kernel's driver (cuInit gave 803) Reboot"),
+    ],
+)
+def test_a_bad_driver_is_one_error_and_the_libraries_still_load(box, driver, words):
+    kit.fake_driver(box.host, **driver)
+    found = examine(box)
+    assert found["driver"].startswith("error") and words in found["driver"]
+    assert found["libpjrt_cuda.so"].startswith("ok")
+
+
+def test_every_broken_file_is_reported_in_one_run(box):
+    box.add("libcublas.so.13", source="__attribute__((constructor)) void f() { __builtin_trap(); }")
+    box.add("libcusparse.so.12", needs=["libnvJitLink.so.13"])
+    box.add("nvshmem_bootstrap_mpi.so.3", needs=["libabsent_mpi.so.40"])
+    (box.lib / "nvshmem_transport_ucx.so.3").write_text("no library")
+    box.add(box.plugin.name)
+    (box.root / "bin").mkdir()
+    (box.root / "bin/ptxas").write_text("#!/bin/sh\n")
+    found = examine(box)
+    assert found["libcublas.so.13"].startswith("error: loading it crashed the process")
+    assert found["libcudart.so.13"].startswith("ok")
+    assert "component libnvjitlink" in found["libcusparse.so.12"]
+    assert found["nvshmem_bootstrap_mpi.so.3"].startswith("note: not loaded. An optional")
+    assert found["nvshmem_transport_ucx.so.3"].startswith("error")
+    assert found["libpjrt_cuda.so"].startswith("error: it has no GetPjrtApi")
+    assert found["bin/ptxas"].startswith("error: cannot be run: Permission denied")
+
+
+def test_a_hang_is_a_finding(box, monkeypatch):
+    box.add(
+        "libcufft.so.12", source="int pause(); __attribute__((constructor)) void f() { pause(); }"
+    )
+    monkeypatch.setattr(doctor_probe, "TIMEOUT_SECONDS", 1)
+    env = {"GPU_SANDBOX_DRIVER": "none"}
+    [answer] = doctor_probe.ask(box.root, doctor_probe.open_library, ["libcufft.so.12"], env)
+    assert answer["error"] == "loading it took more than 1 s"
+
+
+def test_variables_that_work_against_the_sandbox(box):
+    other = box.decoy("libcudart.so.13")
+    found = examine(
+        box,
+        LD_PRELOAD=other,
+        CUDA_VISIBLE_DEVICES="",
+        JAX_PLATFORMS="cpu",
+        CUDA_ROOT="/x",
+        XLA_FLAGS="--a",
+    )
+    assert {
+        found[name].split(":")[0]
+        for name in ("LD_PRELOAD", "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS")
+    } == {"warning"}
+    assert "gives way" in found["CUDA_ROOT"] and "XLA_FLAGS" not in found
+    assert f"already holds {other}" in found[other.name]
+    allowed = examine(box, LD_PRELOAD=other, GPU_SANDBOX_ALLOW="libcudart", XLA_FLAGS="a=1")
+    assert allowed[other.name].startswith(f"warning: {other} To use the bundled")
+    assert allowed["XLA_FLAGS"].startswith("error") and allowed["driver"].startswith("ok")
+
+
+def test_another_processor_and_a_newer_glibc(box, tmp_path):
+    shared_library(box.lib / "libcufft.so.12", cc="aarch64-linux-gnu-gcc")
+    (tmp_path / "versions").write_text("GLIBC_2.99 { *; };")
+    future = shared_library(
+        tmp_path / "libfuture.so", "int f;", f"-Wl,--version-script={tmp_path}/versions"
+    )
+    box.add("libcublas.so.13", future, source="extern int f; int g() { return f; }")
+    found = examine(box)
+    assert found["processor"].startswith("error") and "aarch64" in found["processor"]
+    assert found["glibc"].startswith("error") and "needs 2.99" in found["glibc"]
+
+
+def test_devices(box, tmp_path, monkeypatch):
+    monkeypatch.setitem(loading._DEVICES, "cuda", [f"{tmp_path}/fake[0-9]"])
+    assert [each.status for each in doctor_host.devices(box.runtime)] == ["error"]
+    (tmp_path / "fake0").touch()
+    assert [each.detail for each in doctor_host.devices(box.runtime)] == [f"{tmp_path}/fake0"]
+
+
+def test_rocm_without_a_plugin_as_text(tmp_path):
+    box = kit.Sandbox(tmp_path, "rocm")
+    shutil.copy(kit.loader(), box.lib)
+    library = box.add("librocblas.so.0")
+    rows = [line.split() for line in cli("doctor", box.root, check=False).stdout.splitlines()]
+    assert ["ok", library.name, str(library)] in rows
+    assert not any(row[1:2] == ["driver"] for row in rows)
+    assert "is not a sandbox" in cli("doctor", tmp_path, check=False).stderr
