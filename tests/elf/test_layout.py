@@ -137,6 +137,22 @@ def test_patchelf_and_this_editor_take_turns(library, program, call):
         assert run(program).stdout == "ran\n"
 
 
+@pytest.mark.parametrize("later", ["true", "strip", "llvm-strip"])
+@pytest.mark.parametrize("table", [".dynamic", ".dynstr"])
+def test_a_segment_that_held_only_a_moved_table(table, later, tmp_path, call):
+    # lld does this to the dynamic table of a small library, and older patchelfs to the strings.
+    script = tmp_path / "alone.ld"
+    script.write_text(
+        "SECTIONS { . = 0x20120; .dynstr : { *(.dynstr) } . = 0x40000; } INSERT AFTER .data;"
+    )
+    flags = ["-fuse-ld=lld", "-nostdlib"] if table == ".dynamic" else [f"-Wl,-T,{script}"]
+    library = shared_library(tmp_path / "liba.so", "int answer(void) { return 42; }", *flags)
+    assert re.search(rf"\d +{re.escape(table)} \n.*\n", readelf(library, "--segments"))
+    edit(edit(library, **GROWTH), soname="a-second-edit.so")
+    run(later, library)
+    assert call(library, "answer") == ["42"]
+
+
 def note(name, owner, align):
     return f"""__asm__(".section {name},\\"a\\",@note; .balign {align}; .long 4, 8, 99;"
     ".asciz \\"{owner}\\"; .quad 7; .text");"""

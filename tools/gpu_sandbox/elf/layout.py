@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from gpu_sandbox.elf import constants as c
 from gpu_sandbox.elf.annex import find_annex, headers_at, place_annex
-from gpu_sandbox.elf.codec import ProgramHeader, round_up
+from gpu_sandbox.elf.codec import ProgramHeader, SectionHeader, round_up
 from gpu_sandbox.elf.header_room import Room, find_room
 from gpu_sandbox.elf.image import Image
+from gpu_sandbox.elf.remnants import find_remnants
 from gpu_sandbox.elf.tables import Table, overlap
 
 
@@ -22,6 +23,7 @@ class Layout:
     annex: ProgramHeader | None
     """The appended segment, if it has to be written."""
     moves: Mapping[Table, Table]
+    added_sections: tuple[SectionHeader, ...] = ()
 
 
 def lay_out(
@@ -52,7 +54,6 @@ def lay_out(
             end += (old.offset - end) % max(old.align, 1)
     count = len(_without_spares(image, others, header.phnum - 1)) + 1
     room = _room_for(image, tables, count) if headers_stay else None
-    shoff = header.shoff
     if room is None:
         # Without PT_PHDR, glibc can look for moved headers in a page that it has cleared for .bss.
         if all(each.type != c.PT_PHDR for each in others):
@@ -60,13 +61,14 @@ def lay_out(
     else:
         others = _without_spares(image, others, header.phnum - 1)
         sizes = {each: each.size for each in room.tables} | sizes
-        if room.section_headers:
-            shoff = round_up(end, image.codec.word_size)
-            end = shoff + len(image.sections) * header.shentsize
 
     loads = [each for each in others if each.type == c.PT_LOAD]
     if not loads:
         raise image.source.damaged("it has no segment of its own")
+    shoff, remnants = header.shoff, tuple(find_remnants(image, loads, sizes))
+    if remnants or (room is not None and room.section_headers):
+        shoff = round_up(end, image.codec.word_size)
+        end = shoff + (len(image.sections) + len(remnants)) * header.shentsize
     header_bytes = (len(others) + 1) * header.phentsize if room is None else 0
     annex, moves = place_annex(
         image, loads, sizes, start=end, page_size=page_size, header_bytes=header_bytes
@@ -76,14 +78,15 @@ def lay_out(
     phoff, others = header.phoff, _resized(image, others)
     if room is None:
         phoff = annex.offset + headers_at(annex.offset)
-        address = annex.address + headers_at(annex.offset)
-        others = [
-            each._replace(offset=phoff, address=address, physical=address)
-            if each.type == c.PT_PHDR
-            else each
-            for each in others
-        ]
-    return Layout(others, phoff, shoff, annex, moves)
+        others = [_moved_with_headers(each, annex, phoff) for each in others]
+    return Layout(others, phoff, shoff, annex, moves, remnants)
+
+
+def _moved_with_headers(segment: ProgramHeader, annex: ProgramHeader, phoff: int) -> ProgramHeader:
+    if segment.type != c.PT_PHDR:
+        return segment
+    address = annex.address + phoff - annex.offset
+    return segment._replace(offset=phoff, address=address, physical=address)
 
 
 def _without_spares(

@@ -150,12 +150,13 @@ class Patcher:
             phoff=layout.phoff,
             phnum=len(segments),
             shoff=layout.shoff,
+            shnum=image.header.shnum + len(layout.added_sections),
         )
         yield Patch(0, image.codec.file_header.pack(*header), "file header")
 
     def _section_patches(self, layout: Layout) -> Iterator[Patch]:
         image = self._image
-        sections = [self._follow_section(each) for each in image.sections]
+        sections = [*map(self._follow_section, image.sections), *layout.added_sections]
         if sections != image.sections or layout.shoff != image.header.shoff:
             data = b"".join(image.codec.section_header.pack(*each) for each in sections)
             yield Patch(layout.shoff, data, "section headers")

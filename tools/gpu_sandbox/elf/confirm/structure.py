@@ -29,7 +29,7 @@ _RELOCATION_TAGS = {"RELA": "RELASZ", "REL": "RELSZ", "JMPREL": "PLTRELSZ"}
 
 def header_faults(old: Headers, new: Headers, after: View) -> Iterator[str]:
     """Describe what is wrong with the edited file's headers."""
-    for name in ("e_type", "e_machine", "e_entry", "e_flags", "e_shnum", "e_shstrndx"):
+    for name in ("e_type", "e_machine", "e_entry", "e_flags", "e_shstrndx"):
         if old.file[name] != new.file[name]:
             yield f"{name} changed"
     yield from _load_faults(old, new)
@@ -96,11 +96,15 @@ def _section_faults(old: Headers, new: Headers, after: View) -> Iterator[str]:
     addresses = {kind: after.entries.get(tag) for kind, tag in _SECTION_TAGS.items()}
     addresses["SHT_STRTAB"] = after.entries.get("STRTAB")
     addresses["SHT_DYNAMIC"] = next((each.p_vaddr for each in new.of_type("PT_DYNAMIC")), None)
-    for number, (was, now) in enumerate(zip(old.sections, new.sections, strict=False)):
+    if len(new.sections) < len(old.sections):
+        yield "a section is missing"
+        return
+    for number, (was, now) in enumerate(itertools.zip_longest(old.sections, new.sections)):
         loaded = now.sh_flags & SH_FLAGS.SHF_ALLOC
-        if was != now and (not loaded or new.offset_of(now.sh_addr, now.sh_size) != now.sh_offset):
+        changed = was is None or was != now
+        if changed and (not loaded or new.offset_of(now.sh_addr, now.sh_size) != now.sh_offset):
             yield f"section {number} is not where its header says"
-        if was != now and now.sh_flags & SH_FLAGS.SHF_EXECINSTR:
+        if changed and now.sh_flags & SH_FLAGS.SHF_EXECINSTR:
             yield f"section {number} is code, and its header changed"
         if loaded and addresses.get(now.sh_type, now.sh_addr) != now.sh_addr:
             yield f"section {number} and the dynamic table disagree"
