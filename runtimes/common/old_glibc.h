@@ -24,7 +24,10 @@
 #ifndef __ASSEMBLER__
 
 #define OLD_GLIBC_BIND(name, target, version) __asm__(".symver " #name "," #target "@" version);
-#ifndef OLD_GLIBC_DL
+#if defined(OLD_GLIBC_DL) /* By link_stub/libdl.c. */
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define OLD_GLIBC_DL(name, version) /* The sanitizer has its own, without versions. */
+#else
 #define OLD_GLIBC_DL(name, version) OLD_GLIBC_BIND(name, name, version)
 #endif
 
