@@ -1,6 +1,6 @@
 """Times copy_to_directory's action and `pack` beside cp and tar.
 
-Usage: python benchmarks/tree.py SANDBOX [--scratch DIR] [--only assemble,small,pack]
+Run it as `python -m benchmarks.tree SANDBOX`. It needs twice the sandbox's size in scratch space.
 """
 
 import argparse
@@ -8,8 +8,6 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.measure import Contender, print_table, race
 from gpu_sandbox.base.atomic import remove_tree
