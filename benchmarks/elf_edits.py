@@ -23,8 +23,8 @@ PACKAGE = Path(__file__).resolve().parents[1] / "tools" / "gpu_sandbox"
 SHIM = "libzmlxcuda.so.0"
 PLUGIN_RENAMES = {"dlopen": "zmlxcuda_dlopen"}
 HUGE_BYTES = 4_500_000_000
-# Keeps a peer that loads the whole file from exhausting the machine.
-MEMORY_CAP = ["prlimit", f"--as={12 << 30}"]
+# A peer that loads the whole file must not exhaust the machine, nor a slow one hold up the rest.
+LIMITS = ["prlimit", f"--as={12 << 30}", "--cpu=60", "--core=0"]
 
 WITH_LIEF = f"""
 import sys, lief
@@ -69,9 +69,9 @@ class Bench:
         flags += ["--rename-dynamic-symbols", rename_map, "--output", self.output, source]
         lief: list[str | Path] = [sys.executable, "-c", WITH_LIEF, source, self.output, rename_map]
         return [
-            self.contender("patchelf", [*MEMORY_CAP, *self.theirs, *flags]),
-            self.contender("LIEF", [*MEMORY_CAP, *lief]),
-            self.contender("gpu-sandbox patchelf", [*MEMORY_CAP, *self.ours, *flags]),
+            self.contender("patchelf", [*LIMITS, *self.theirs, *flags]),
+            self.contender("LIEF", [*LIMITS, *lief]),
+            self.contender("gpu-sandbox patchelf", [*LIMITS, *self.ours, *flags]),
         ]
 
     def actions(self, source: Path) -> list[Contender]:
@@ -114,16 +114,23 @@ class Bench:
         return path
 
 
-def race_apart(title: str, contenders: Sequence[Contender]) -> None:
-    """Time one round each, and report those that fail."""
-    results, failures = [], []
+def compare(title: str, contenders: Sequence[Contender], rounds: int) -> None:
+    """Print one table. A tool that takes over ten seconds runs once; one that fails is listed."""
+    results, failures = {}, []
     for each in contenders:
         try:
-            results += race([each], rounds=1)
+            (results[each.name],) = race([each], rounds=1)
         except SystemExit as failure:
-            failures.append(f"{each.name} failed in 12 GiB: {str(failure).splitlines()[-1]}")
-    print_table(title, results)
-    print("", *failures, sep="\n")
+            if not each.name.startswith(("patchelf", "LIEF")):
+                raise
+            last_words = str(failure).partition("\n")[2].strip().splitlines()[-1:] or ["stopped"]
+            failures.append(f"{each.name} did not finish in 12 GiB and 60 s: {last_words[0]}")
+    quick = [
+        each for each in contenders if each.name in results and results[each.name].seconds < 10
+    ]
+    results.update((each.name, each) for each in race(quick, rounds))
+    print_table(title, list(results.values()))
+    print(*failures, sep="\n", flush=True)
 
 
 def main() -> None:
@@ -137,23 +144,23 @@ def main() -> None:
         copy = bench.contender("cp, for scale", ["cp", plugin, bench.output])
         contenders = [*bench.editors(plugin, PLUGIN_RENAMES), copy, *bench.actions(plugin)]
         title = f"three edits, {format_size(plugin.stat().st_size)} plugin"
-        print_table(title, race(contenders, rounds=5))
+        compare(title, contenders, rounds=5)
 
         small = bench.library(1000, data_bytes=900_000)
         title = f"three edits, {format_size(small.stat().st_size)}"
-        print_table(title, race(bench.editors(small, PLUGIN_RENAMES)))
+        compare(title, bench.editors(small, PLUGIN_RENAMES), rounds=5)
 
         for count in (50_000, 200_000):
             library = bench.library(count)
             renames = {f"function_{number}": f"renamed_{number}" for number in range(count)}
             for what, chosen in (("an import", PLUGIN_RENAMES), ("all", renames)):
-                results = race(bench.editors(library, chosen), rounds=3)
-                print_table(f"{count:,} symbols, {what} renamed", results)
+                title = f"{count:,} symbols, {what} renamed"
+                compare(title, bench.editors(library, chosen), rounds=3)
 
         if not arguments.skip_huge:
             huge = bench.huge_library()
             title = f"three edits, {format_size(huge.stat().st_size)}"
-            race_apart(title, bench.editors(huge, PLUGIN_RENAMES))
+            compare(title, bench.editors(huge, PLUGIN_RENAMES), rounds=1)
 
 
 if __name__ == "__main__":
