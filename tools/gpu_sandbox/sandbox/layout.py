@@ -31,6 +31,8 @@ class Part:
     license: str
     files: dict[str, Placed]
     packages: tuple[Origin, ...] = ()
+    # Edits that only a fetch or an action could tell, such as those inside a folder.
+    edits: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def plugin_edits(runtime: Runtime) -> dict[str, Any]:
@@ -56,9 +58,8 @@ def describe(parts: Sequence[Part], **about: Any) -> Manifest:
             for name, source in _expand(path, Path(placed.source)):
                 sha256 = placed.sha256 or sha256_of(source)
                 size = source.stat().st_size
-                files[name] = FileEntry(
-                    part.name, entry.version, placed.role, size, sha256, placed.edits
-                )
+                edits = placed.edits or part.edits.get(name, {})
+                files[name] = FileEntry(part.name, entry.version, placed.role, size, sha256, edits)
     return Manifest(components=components, files=files, **about)
 
 

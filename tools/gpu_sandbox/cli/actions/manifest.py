@@ -6,6 +6,7 @@ from pathlib import Path
 from gpu_sandbox.base import records
 from gpu_sandbox.cli.actions import Request
 from gpu_sandbox.sandbox import layout
+from gpu_sandbox.sandbox.components import load_runtime
 
 
 def _part(part: Request) -> layout.Part:
@@ -14,9 +15,19 @@ def _part(part: Request) -> layout.Part:
     for path, placed in part["files"].items():
         if placed.pop("unchanged") and path in index.get("files", ()):
             placed["sha256"] = index["files"][path]["sha256"]
-    return records.convert(layout.Part, {**part, "packages": index.get("packages", [])})
+    indexed = {"packages": index.get("packages", []), "edits": index.get("edits", {})}
+    return records.convert(layout.Part, {**part, **indexed})
+
+
+def _runtime_version(runtime_name: str, parts: list[layout.Part]) -> str:
+    """Where no lock states it, a runtime goes by the version of its main library's component."""
+    runtime = load_runtime(runtime_name)
+    owner = runtime.owner(runtime.versioned_by)
+    return next((part.version for part in parts if owner and part.name == owner.name), "unknown")
 
 
 def run(request: Request) -> None:
-    manifest = layout.describe([_part(part) for part in request["parts"]], **request["about"])
+    parts, about = [_part(part) for part in request["parts"]], request["about"]
+    about["runtime_version"] = about["runtime_version"] or _runtime_version(about["runtime"], parts)
+    manifest = layout.describe(parts, **about)
     Path(request["out"]).write_bytes(manifest.to_bytes())
