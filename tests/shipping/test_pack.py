@@ -147,6 +147,13 @@ def test_licences_go_with_their_files(sandbox, tmp_path):
     assert sorted(files) == ["bin/ptxas", "licenses/cuda_nvcc/LICENSE"]
 
 
+def test_what_compiles_at_run_time_keeps_its_headers(tmp_path):
+    ep = {"nccl_ep": ("0.1", {"lib/libnccl_ep.so.0": b""})}
+    sandbox = inventory.take(toy.write(tmp_path, toy.parts() | ep))
+    with pytest.raises(GpuSandboxError, match="nccl_ep: compiles at run time"):
+        pack.plan(sandbox, ["runtime", "tool"], "none")
+
+
 def test_a_sandbox_with_no_manifest(sandbox, tmp_path):
     (sandbox / "manifest.json").unlink()
     cli("pack", sandbox, "-o", tmp_path / "a.tar")

@@ -38,10 +38,7 @@ class Layer:
 def plan(sandbox: Inventory, roles: Collection[str], split: str, max_size: str = "") -> list[Layer]:
     """The layers that hold the files of `roles`, lowest first."""
     sandbox.check_manifest()
-    if not roles or not set(roles) <= set(ROLES):
-        raise GpuSandboxError(
-            f"roles {','.join(roles)!r}", "is no list of roles", f"Choose from {', '.join(ROLES)}."
-        )
+    _check_roles(sandbox, roles)
     files = _select(sandbox, roles)
     if not files:
         cause = f"has no {' or '.join(roles)} files"
@@ -60,6 +57,19 @@ def plan(sandbox: Inventory, roles: Collection[str], split: str, max_size: str =
             if (own := _select(sandbox, [role]))
         ]
     return [Layer(WHOLE, files, _manifest(sandbox, roles))]
+
+
+def _check_roles(sandbox: Inventory, roles: Collection[str]) -> None:
+    if not roles or not set(roles) <= set(ROLES):
+        raise GpuSandboxError(
+            f"roles {','.join(roles)!r}", "is no list of roles", f"Choose from {', '.join(ROLES)}."
+        )
+    if "runtime" in roles and set(roles) != set(ROLES):
+        for name in by_component(sandbox.files):
+            component = sandbox.runtime.components.get(name)
+            if component and component.runtime_headers:
+                cause = "compiles at run time, so it needs the tools and the headers"
+                raise GpuSandboxError(name, cause, "Pack every role, or leave the component out.")
 
 
 def _select(sandbox: Inventory, roles: Collection[str]) -> Files:
