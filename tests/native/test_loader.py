@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.sandbox import environment
 from tests.native import kit
 from tests.native.kit import Sandbox, fake_driver
@@ -131,7 +132,7 @@ def test_a_missing_or_false_plugin(box):
 )
 def test_xla_flags_keep_the_users_in_c_and_in_python(tmp_path, name, before, after):
     box = Sandbox(tmp_path, name=name).complete()
-    (tmp_path / "flags").write_text("--from_file\r\n")
+    (tmp_path / "flags").write_text("\ufeff --from_file\r\n", encoding="utf-8")
     env = {} if before is None else {"XLA_FLAGS": before.format(parent=tmp_path)}
     after = after.format(parent=tmp_path)
     assert box.probe("load", "load", "getenv=XLA_FLAGS", env=env | NO_DRIVER).lines[2] == after
@@ -139,10 +140,18 @@ def test_xla_flags_keep_the_users_in_c_and_in_python(tmp_path, name, before, aft
     assert once["XLA_FLAGS"] == environment.changes("cuda", box.root, once)["XLA_FLAGS"] == after
 
 
-def test_xla_flags_that_are_no_flags(box):
-    assert (
-        "XLA_FLAGS: is neither" in box.probe("load", env={"XLA_FLAGS": "a=1", **NO_DRIVER}).lines[0]
-    )
+@pytest.mark.parametrize(
+    "contents",
+    [None, "--a".encode("utf-16"), b"# title\n--a", b"--a " * 20000],
+    ids=["absent", "utf-16", "title", "huge"],
+)
+def test_xla_flags_that_are_no_flags(box, tmp_path, contents):
+    env = {"XLA_FLAGS": str(tmp_path / "flags"), **NO_DRIVER}
+    if contents:
+        (tmp_path / "flags").write_bytes(contents)
+    with pytest.raises(GpuSandboxError, match="XLA_FLAGS: is neither") as caught:
+        environment.changes("cuda", box.root, env)
+    assert box.probe("load", env=env).lines == [f"error: {caught.value}"]
 
 
 @pytest.mark.parametrize(

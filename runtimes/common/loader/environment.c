@@ -5,6 +5,7 @@
 
 enum { MAX_FLAG_FILE_BYTES = 1 << 16 };
 static const char BLANKS[] = " \t\r\n";
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 /* XLA splits flags at blanks, unless the value is in double quotes with backslash escapes. */
 static char *spell_flag(const char *flag, const char *value) {
@@ -25,12 +26,13 @@ static char *read_flag_file(const char *path) {
   if (!stream) return NULL;
   char *text = calloc(1, MAX_FLAG_FILE_BYTES + 2);
   size_t size = text ? fread(text, 1, MAX_FLAG_FILE_BYTES + 1, stream) : 0;
-  if (ferror(stream) || size > MAX_FLAG_FILE_BYTES) {
-    free(text);
-    text = NULL;
-  }
+  bool whole = text && !ferror(stream) && size <= MAX_FLAG_FILE_BYTES && strlen(text) == size;
+  const char *start = whole ? text + (strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0) : NULL;
+  if (start) start += strspn(start, BLANKS);
+  char *flags = start && (start[0] == '-' || !start[0]) ? strdup(start) : NULL;
+  free(text);
   fclose(stream);
-  return text;
+  return flags;
 }
 
 /* The user's flags. XLA takes a value that does not start with a dash for a file of flags. */
@@ -61,8 +63,8 @@ static bool add_flag(struct gsb_sandbox *sandbox, const struct gsb_variable *var
   bool done;
   if (!before) {
     done = gsb_fail(sandbox,
-                    "%s: is neither flags nor a readable file of at most 64 KiB. Start each flag "
-                    "with two dashes.",
+                    "%s: is neither flags nor a UTF-8 file of flags of at most 64 KiB. Start each "
+                    "flag with two dashes.",
                     variable->name);
   } else if (flag && ends_with(before, flag)) {
     done = true;

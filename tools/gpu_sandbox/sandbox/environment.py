@@ -54,13 +54,14 @@ def _users_flags(name: str, value: str) -> str:
     try:
         with open(value, "rb") as stream:
             text = stream.read(MAX_FLAG_FILE_BYTES + 1)
-        if len(text) <= MAX_FLAG_FILE_BYTES and b"\0" not in text:
-            return os.fsdecode(text).strip(_BLANKS)
+        flags = os.fsdecode(text.removeprefix(b"\xef\xbb\xbf")).strip(_BLANKS)
+        if len(text) <= MAX_FLAG_FILE_BYTES and "\0" not in flags and flags[:1] in ("", "-"):
+            return flags
     except OSError:
         pass
     raise GpuSandboxError(
         name,
-        "is neither flags nor a readable file of at most 64 KiB",
+        "is neither flags nor a UTF-8 file of flags of at most 64 KiB",
         "Start each flag with two dashes.",
     )
 
