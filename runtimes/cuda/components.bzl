@@ -106,10 +106,17 @@ COMPONENTS = {
         "headers": "",
         "libraries": ["libnvvm.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
+        "optional_loads": {"nvlink": ["libnvvm"]},
         "packages": {"12": ["nvidia-cuda-nvcc-cu12"], "13": ["nvidia-cuda-nvcc", "nvidia-nvvm"]},
         "tools": ["bin/nvlink", "bin/ptxas"],
     },
     "cuda_nvrtc": {
+        "exceptions": [{
+            "files": ["lib/libnvrtc.so*"],
+            "reason": "Its rpath has an empty entry. The shim opens its built-ins by path instead.",
+            "rules": ["absolute-rpath"],
+            "version": "12",
+        }],
         "families": ["libnvrtc", "libnvrtc-builtins", "libnvrtc-builtins.alt", "libnvrtc.alt"],
         "features": "the kernels that cuDNN and cuBLASLt compile at run time",
         "libraries": ["libnvrtc-builtins.so*", "libnvrtc.so*"],
@@ -212,6 +219,7 @@ COMPONENTS = {
         "families": ["libnccl"],
         "features": "collectives across GPUs",
         "host_loads": {
+            "libdoca_*": "DOCA belongs to the host's network card.",
             "libgdrapi": "GPUDirect RDMA belongs to the host's kernel module.",
             "libibverbs": "RDMA belongs to the host's network card.",
             "libmlx5": "RDMA belongs to the host's network card.",
@@ -245,6 +253,7 @@ COMPONENTS = {
                     "lib/nvshmem_bootstrap_mpi.so*",
                     "lib/nvshmem_bootstrap_pmix.so*",
                     "lib/nvshmem_bootstrap_shmem.so*",
+                    "lib/nvshmem_transport_gpunetio.so*",
                     "lib/nvshmem_transport_ibdevx.so*",
                     "lib/nvshmem_transport_ibgda.so*",
                     "lib/nvshmem_transport_libfabric.so*",
@@ -262,6 +271,7 @@ COMPONENTS = {
         "families": ["libnvshmem_host", "nvshmem_bootstrap_*", "nvshmem_transport_*"],
         "features": "NVSHMEM collectives",
         "host_loads": {
+            "libdoca_*": "DOCA belongs to the host's network card.",
             "libgdrapi": "GPUDirect RDMA belongs to the host's kernel module.",
             "libibverbs": "RDMA belongs to the host's network card.",
             "libmlx5": "RDMA belongs to the host's network card.",
