@@ -4,7 +4,7 @@ _SCRATCH = ".scratch"
 
 SOURCE_ATTRS = {
     "index_url": attr.string(
-        doc = "A simple package index to fetch from with Bazel's downloader, instead of through pip.",
+        doc = "The https or file URL of a simple package index, to fetch from with Bazel's downloader, instead of through pip.",
     ),
     "urls": attr.string_list(
         doc = "URLs to fetch from with Bazel's downloader, instead of through pip. `{file}` stands for the locked file name.",
@@ -49,7 +49,8 @@ def run_repo_tool(rctx, tools, action, request):
     rctx.file(_SCRATCH + "/request.json", json.encode(request))
     result = rctx.execute(tools.command + [action, _SCRATCH + "/request.json"], timeout = 6 * 3600)
     if result.return_code:
-        rctx.delete(_SCRATCH)
+        if hasattr(rctx, "delete"):  # A module extension's context has none.
+            clean_up(rctx)
         fail("\n" + (result.stderr or "%s ended with code %d." % (action, result.return_code)))
     return result.stdout
 
@@ -78,7 +79,9 @@ def file_url(path):
 def _urls_in_index(rctx, tools, package):
     url = "%s/%s/" % (rctx.attr.index_url.rstrip("/"), package["name"])
     page = scratch_path(rctx, "index.html")
-    rctx.download(url, page)
+    if url.startswith("http:"):
+        fail("\n%s: Bazel reads no index over plain http. Use https, name the files in `urls`, or leave it to pip with PIP_INDEX_URL." % rctx.attr.index_url)
+    rctx.download(url + ("index.html" if url.startswith("file:") else ""), page)
     return [run_repo_tool(rctx, tools, "find_link", {"file": package["file"], "page": str(page), "url": url})]
 
 def fetch_packages(rctx, tools, packages):
