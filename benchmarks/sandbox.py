@@ -1,0 +1,111 @@
+"""Times a first Bazel build, `assemble` and `verify` beside pip, and embedding beside ld.
+
+Run it as `python -m benchmarks.sandbox WHEELS`. The locked files are downloaded into the folder
+WHEELS unless they are there; nothing that is timed uses the network. It needs 15 GB of scratch.
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import Contender, print_table, race
+from gpu_sandbox.base.atomic import remove_tree
+from gpu_sandbox.cuda import embedding
+from gpu_sandbox.cuda.choice import Choice, choose_components
+from gpu_sandbox.cuda.locks import find_lock
+from gpu_sandbox.packages.lock import Package
+from gpu_sandbox.packages.pip import Pip
+
+ROOT = Path(__file__).resolve().parents[1]
+COMMAND = (sys.executable, "-m", "gpu_sandbox")
+TARGET = "//runtimes/cuda:sandbox"
+
+
+def _download(folder: Path) -> list[Path]:
+    """Get all that a build fetches, and return the wheels of the sandbox itself."""
+    choice = Choice(find_lock("13.0"), platform.machine(), choose_components(None, []), {})
+    packages = [package for each in choice.components for package in choice.packages(each)]
+    lock = json.loads((ROOT / "tools/python_packages.json").read_text())
+    # Bazel takes python3 from PATH, which need not be this one.
+    hosts = [files for host, files in lock["hosts"].items() if host.endswith(platform.machine())]
+    for group in [packages, *([Package(file=f, **lock["files"][f]) for f in fs] for fs in hosts)]:
+        Pip().download([each for each in group if not (folder / each.file).exists()], folder)
+    return [folder / package.file for package in packages if package.file.endswith(".whl")]
+
+
+def _unshared_bytes(sandbox: Path) -> int:
+    files = (path.stat() for path in sandbox.rglob("*") if path.is_file())
+    return sum(status.st_size for status in files if status.st_nlink == 1)
+
+
+def _builds(folder: Path, scratch: Path, rounds: int) -> None:
+    wheels = _download(folder)
+    env = {**os.environ, "PIP_FIND_LINKS": str(folder), "PIP_NO_INDEX": "1"}
+    site, out, cache = scratch / "site", scratch / "sandbox", scratch / "cache"
+    bazel = [str(ROOT / "bazelw"), f"--output_base={scratch / 'output'}"]
+
+    def run_bazel(*words: str) -> None:
+        subprocess.run([*bazel, *words], cwd=ROOT, env=env, check=True, capture_output=True)
+
+    def start_afresh() -> None:
+        run_bazel("clean", "--expunge", "--symlink_prefix=/")
+        remove_tree(cache)
+        run_bazel("info", "release")  # Starts the server, and loads nothing.
+
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--ignore-requires-python"]
+    build = [*bazel, "build", f"--repository_cache={cache}", f"--symlink_prefix={scratch}/", TARGET]
+    contenders = [
+        Contender(
+            "pip install", [*pip, "--target", site, *wheels], lambda: remove_tree(site), env=env
+        ),
+        Contender(
+            "gpu-sandbox assemble",
+            [*COMMAND, "assemble", "--out", out],
+            lambda: remove_tree(out),
+            env=env,
+        ),
+        Contender("gpu-sandbox verify", [*COMMAND, "verify", out]),
+        Contender("gpu-sandbox verify --hashes", [*COMMAND, "verify", "--hashes", out]),
+        Contender("first bazel build (the client's memory)", build, start_afresh, ROOT, env),
+    ]
+    try:
+        print_table("the default sandbox", race(contenders, rounds))
+        print(
+            f"\nBytes that Bazel's sandbox does not share: {_unshared_bytes(scratch / 'bin/runtimes/cuda/sandbox'):,}"
+        )
+    finally:
+        run_bazel("clean", "--expunge", "--symlink_prefix=/")
+
+
+def _embedding(scratch: Path, rounds: int) -> None:
+    image, source, out = scratch / "image", scratch / "embedded.c", scratch / "embedded.o"
+    image.write_bytes(os.urandom(100 * 10**6))
+    images = (embedding.Image("9.0", False, str(image)),)
+    source.write_text(embedding.code("large", [embedding.Source("kernel", images)]))
+    contenders = [
+        Contender("ld -r -b binary", ["ld", "-r", "-b", "binary", image, "-o", out]),
+        Contender(
+            "cuda_kernels",
+            ["cc", "-c", "-fPIC", f"-I{ROOT}/runtimes/cuda/kernels", source, "-o", out],
+        ),
+    ]
+    print_table("embedding 100 MB", race(contenders, rounds))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheels", type=Path)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        _builds(options.wheels.resolve(), Path(scratch), options.rounds)
+        _embedding(Path(scratch), options.rounds)
+
+
+if __name__ == "__main__":
+    main()
