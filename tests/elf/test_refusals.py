@@ -150,6 +150,12 @@ def test_an_interpreter_with_no_end(size, program):
     assert_refused(program, "interpreter's name has no end")
 
 
+def test_an_interpreter_inside_another_table(program):
+    # From fuzzing: rewriting that table used to change the name.
+    set_last(program, "PT_INTERP", p_offset=section(program, ".dynamic").sh_offset + 32)
+    assert_refused(program, r"\.dynamic and \.interp overlap")
+
+
 def test_a_hash_chain_that_loops(tmp_path):
     library = shared_library(tmp_path / "liba.so", "int answer;", "-Wl,--hash-style=sysv")
     table = section(library, ".hash")

@@ -83,6 +83,9 @@ def _require_apart(dynamic: Dynamic, tables: set[Table]) -> None:
         (header.shoff, len(image.sections) * header.shentsize, "the section headers"),
         *((offset, size, "relocations") for offset, size, _ in relocation_tables(dynamic)),
     ]
+    # The kernel reads the interpreter's name by its offset, even if no segment maps it there.
+    if (interpreter := image.segment(c.PT_INTERP)) and not _is_mapped(image, interpreter):
+        ranges.append((interpreter.offset, interpreter.size, _NAMES[INTERPRETER]))
     end, previous = 0, ""
     for offset, size, name in sorted(each for each in ranges if each[1]):
         # Some linkers count the PLT's relocations among the others too.
