@@ -109,6 +109,7 @@ def test_variables_that_work_against_the_sandbox(box):
 
 def test_another_processor_and_a_newer_glibc(box, tmp_path):
     shared_library(box.lib / "libcufft.so.12", cc="aarch64-linux-gnu-gcc")
+    (tmp_path / "old").write_text("GLIBC_2.1 { *; };")
     (tmp_path / "versions").write_text("GLIBC_2.99 { *; };")
     future = shared_library(
         tmp_path / "libfuture.so", "int f;", f"-Wl,--version-script={tmp_path}/versions"
@@ -117,6 +118,8 @@ def test_another_processor_and_a_newer_glibc(box, tmp_path):
     found = examine(box)
     assert found["processor"].startswith("error") and "aarch64" in found["processor"]
     assert found["glibc"].startswith("error") and "needs 2.99" in found["glibc"]
+    shared_library(box.lib / future.name, "int f;", f"-Wl,--version-script={tmp_path}/old")
+    assert "image with a newer glibc" in examine(box)["libcublas.so.13"]
 
 
 def test_devices(box, tmp_path, monkeypatch):

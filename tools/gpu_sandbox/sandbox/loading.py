@@ -67,6 +67,8 @@ def _error(subject: Path, message: str) -> GpuSandboxError:
     cause, _, remedy = message.rpartition(". ")
     if not cause:
         cause, remedy = message.rstrip("."), _REBUILD
+    if re.search(r"version .(GLIBC|GLIBCXX|CXXABI)_\S+ not found", cause):
+        remedy = "Use a distribution or image with a newer glibc and C++ runtime."
     return GpuSandboxError(subject, cause.removeprefix(f"{subject}: "), remedy)
 
 

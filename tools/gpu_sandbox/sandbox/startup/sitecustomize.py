@@ -1,7 +1,8 @@
 """Started by every Python under `gpu-sandbox run`, which puts this folder on PYTHONPATH.
 
 It waits for JAX to be imported, so other programs pay nothing, and hands over to the sitecustomize
-that it hides. The interpreter may be any Python 3, with or without gpu_sandbox.
+that it hides. The interpreter may be any Python, even 2, hence the type comments; it need not
+have gpu_sandbox.
 """
 
 import os
@@ -10,7 +11,8 @@ import sys
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _activate(directory: str) -> None:
+def _activate(directory):
+    # type: (str) -> None
     import importlib.util
 
     if "gpu_sandbox" not in sys.modules:
@@ -30,20 +32,22 @@ class _WaitForJax:
 
     waiting = True
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+    def find_spec(self, name, path=None, target=None):
+        # type: (str, object, object) -> None
         directory = os.environ.get("GPU_SANDBOX_DIR")
         if name in ("jax", "jaxlib") and self.waiting and directory:
             _activate(directory)
             self.waiting = False
 
 
-def _hand_over() -> None:
+def _hand_over():
+    # type: () -> None
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     ours = sys.modules.pop(__name__)
     try:
         __import__(__name__)
     except ImportError as error:
-        if error.name != __name__:
+        if str(error).replace("'", "") != "No module named " + __name__:
             raise
     finally:
         sys.modules.setdefault(__name__, ours)
