@@ -26,7 +26,7 @@ def _copies(title: str, source: Path, scratch: Path, rounds: int) -> None:
             "sources": [[f"{source}/{path}", f"root/{path}"] for path in walk(source)],
             "filters": {"root_paths": ["root"]},
             "out": str(out),
-            "link": link,
+            "link_under": "" if link else None,
         } | dict.fromkeys(("allow_overwrites", "preserve_mtime", "verbose"), False)
         file = scratch / f"{link}.json"
         file.write_text(json.dumps(request))

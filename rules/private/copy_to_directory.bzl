@@ -1,5 +1,6 @@
 """The body of `copy_to_directory`."""
 
+load("@gpu_sandbox_bazel//:facts.bzl", "REFETCHES_WHEN_LINKED")
 load(":tool.bzl", "TOOLCHAIN", "run_tool")
 
 def _source(file):
@@ -16,6 +17,12 @@ def _package_patterns(patterns, package):
 def _literal(text):
     """A pattern that matches only `text`: package names may hold glob characters."""
     return "".join(["\\" + c if c in "*?[]{}," else c for c in text.elems()])
+
+def _link_under(hardlink):
+    """The start of the paths that may be linked, or None."""
+    if hardlink == "off":
+        return None
+    return "bazel-out/" if hardlink == "auto" and REFETCHES_WHEN_LINKED else ""
 
 def _check(attr):
     for name in ["include_srcs_packages", "include_srcs_patterns"]:
@@ -48,7 +55,7 @@ def _copy_to_directory_impl(ctx):
                 "root_paths": [package if root == "." else root for root in ctx.attr.root_paths],
             },
             "label": "//{}:{}".format(ctx.label.package, ctx.label.name),
-            "link": ctx.attr.hardlink != "off",
+            "link_under": _link_under(ctx.attr.hardlink),
             "out": out.path,
             "preserve_mtime": ctx.attr.preserve_mtime,
             "sources": [_source(file) for file in ctx.files.srcs],
@@ -98,7 +105,7 @@ and making them is faster than a cache hit. `{}` makes it an ordinary action, wi
             default = "auto",
             values = ["auto", "off", "on"],
             doc = """`auto` and `on` link each input that already has mode 0555, which Bazel gives to
-outputs, and clone or copy the rest. `off` never links.""",
+outputs, and clone or copy the rest. `off` never links. On Bazel 8.5 to 9.1, `auto` links generated files only.""",
         ),
         "include_external_repositories": attr.string_list(
             doc = """The other repositories whose files are kept, by canonical name or its last part

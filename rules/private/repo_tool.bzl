@@ -84,6 +84,14 @@ def _urls_in_index(rctx, tools, package):
     rctx.download(url + ("index.html" if url.startswith("file:") else ""), page)
     return [run_repo_tool(rctx, tools, "find_link", {"file": package["file"], "page": str(page), "url": url})]
 
+def _from_find_links(rctx, package, path):
+    """A shortcut that hashes a local file once. If it fails, pip's way says what is wrong."""
+    for folder in rctx.os.environ.get("PIP_FIND_LINKS", "").split(" "):
+        source = rctx.path(folder + "/" + package["file"])
+        if folder.startswith("/") and source.exists:
+            return rctx.download(file_url(source), path, sha256 = package["sha256"], allow_fail = True).success
+    return False
+
 def fetch_packages(rctx, tools, packages):
     """Gets locked wheels or source archives, checked, from the repository cache or into it.
 
@@ -104,7 +112,7 @@ def fetch_packages(rctx, tools, packages):
         if rctx.attr.urls or rctx.attr.index_url:
             urls = [url.replace("{file}", package["file"]) for url in rctx.attr.urls]
             rctx.download(urls or _urls_in_index(rctx, tools, package), path, sha256 = package["sha256"])
-        else:
+        elif not _from_find_links(rctx, package, path):
             missing.append((package, path))
     if missing:
         found = json.decode(run_repo_tool(rctx, tools, "fetch", {

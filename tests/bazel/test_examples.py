@@ -42,6 +42,7 @@ def test_load_plugin(example, tmp_path):
 
 def test_by_hand(example):
     assert "2 tests pass" in example("test", "//...").stdout
+    assert "fetched again" not in example("build", "//...").stderr
 
 
 def test_kernels(example, tmp_path):

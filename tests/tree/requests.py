@@ -75,7 +75,12 @@ def generate(seed, folder):
 
 def request(sources, out, **options):
     """What the rule would write; `options` are filters or the request's other fields."""
-    fields = {"allow_overwrites": False, "link": True, "preserve_mtime": False, "verbose": False}
+    fields = {
+        "allow_overwrites": False,
+        "link_under": "",
+        "preserve_mtime": False,
+        "verbose": False,
+    }
     fields = {key: options.pop(key, default) for key, default in fields.items()}
     return {"label": "//:dir", "sources": sources, "out": str(out), "filters": options, **fields}
 

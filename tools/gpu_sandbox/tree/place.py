@@ -49,13 +49,17 @@ def place_file(
 
 
 def place_all(
-    placements: Mapping[str, str], directory: str, *, link: bool, preserve_mtime: bool
+    placements: Mapping[str, str], directory: str, *, link_under: str | None, preserve_mtime: bool
 ) -> Iterator[tuple[str, bool]]:
-    """Carry out a plan in `directory`, yielding each path and whether it was linked."""
+    """Carry out a plan in `directory`, yielding each path and whether it was linked.
+
+    Only sources whose path starts with `link_under` may be linked; None is for none.
+    """
     for folder in {"", *(path.rpartition("/")[0] for path in placements)}:
         os.makedirs(f"{directory}/{folder}", exist_ok=True)
     for path, source in placements.items():
         target = f"{directory}/{path}"
+        link = link_under is not None and source.startswith(link_under)
         yield path, place_file(source, target, link=link, preserve_mtime=preserve_mtime)
 
 

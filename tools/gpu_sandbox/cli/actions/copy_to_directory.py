@@ -12,7 +12,10 @@ def run(request: Request) -> None:
     filters = Filters(**request["filters"])
     placements = plan(request["label"], sources, filters, request["allow_overwrites"])
     for path, linked in place_all(
-        placements, request["out"], link=request["link"], preserve_mtime=request["preserve_mtime"]
+        placements,
+        request["out"],
+        link_under=request["link_under"],
+        preserve_mtime=request["preserve_mtime"],
     ):
         if request["verbose"]:
             print(f"{'linked' if linked else 'copied'} {placements[path]} to {path}")

@@ -1,0 +1,11 @@
+"""Tells rules about the running Bazel, whose version only a repository rule can read."""
+
+def _bazel_facts_impl(rctx):
+    release = [int(part) for part in native.bazel_version.split(".")[:2] if part.isdigit()]
+
+    # These take a new hard link to a repository's file for an edit, and fetch the repository again.
+    refetches = [8, 5] <= release and release < [9, 2]
+    rctx.file("BUILD.bazel")
+    rctx.file("facts.bzl", "REFETCHES_WHEN_LINKED = %r\n" % refetches)
+
+bazel_facts = repository_rule(implementation = _bazel_facts_impl, local = True)
