@@ -57,6 +57,11 @@ def _builds(folder: Path, scratch: Path, rounds: int) -> None:
         remove_tree(cache)
         run_bazel("info", "release")  # Starts the server, and loads nothing.
 
+    def empty_caches() -> None:
+        run_bazel("clean", "--symlink_prefix=/")  # Which also drops all that the server has loaded.
+        remove_tree(scratch / "output/external")
+        remove_tree(cache)
+
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--ignore-requires-python"]
     build = [*bazel, "build", f"--repository_cache={cache}", f"--symlink_prefix={scratch}/", TARGET]
     contenders = [
@@ -71,13 +76,14 @@ def _builds(folder: Path, scratch: Path, rounds: int) -> None:
         ),
         Contender("gpu-sandbox verify", [*COMMAND, "verify", out]),
         Contender("gpu-sandbox verify --hashes", [*COMMAND, "verify", "--hashes", out]),
-        Contender("first bazel build (the client's memory)", build, start_afresh, ROOT, env),
+        # The memory is the client's alone.
+        Contender("first build, server just started", build, start_afresh, ROOT, env),
+        Contender("first build, server warmed up", build, empty_caches, ROOT, env),
     ]
     try:
         print_table("the default sandbox", race(contenders, rounds))
-        print(
-            f"\nBytes that Bazel's sandbox does not share: {_unshared_bytes(scratch / 'bin/runtimes/cuda/sandbox'):,}"
-        )
+        unshared = _unshared_bytes(scratch / "bin/runtimes/cuda/sandbox")
+        print(f"\nBytes of Bazel's sandbox that are a second copy on disk: {unshared:,}")
     finally:
         run_bazel("clean", "--expunge", "--symlink_prefix=/")
 

@@ -10,16 +10,52 @@ ZLIB_PACKAGE = {
     "version": "1.1.0",
 }
 
-# Picking code by processor at run time, and a faster CRC that takes long to compile.
-ZLIB_UNUSED = [
-    "cpu_features.c",
-    "crc32_chorba_c.c",
-    "functable.c",
-]
+# The files of each unit are compiled as one, which takes much less time. Their macros do not clash
+# in these groups and this order; check again, without -w, when the version changes.
+ZLIB_UNITS = {
+    "checksums.unit.c": [
+        "adler32.c",
+        "crc32.c",
+        "crc32_braid_comb.c",
+        "zutil.c",
+        "insert_string_roll.c",
+        "arch/generic/adler32_c.c",
+        "arch/generic/adler32_fold_c.c",
+        "arch/generic/crc32_braid_c.c",
+        "arch/generic/crc32_fold_c.c",
+    ],
+    "deflate.unit.c": [
+        "compress.c",
+        "deflate.c",
+        "deflate_fast.c",
+        "deflate_huff.c",
+        "deflate_medium.c",
+        "deflate_quick.c",
+        "deflate_rle.c",
+        "deflate_slow.c",
+        "deflate_stored.c",
+        "trees.c",
+        "insert_string.c",
+        "arch/generic/compare256_c.c",
+        "arch/generic/slide_hash_c.c",
+    ],
+    "gzip.unit.c": [
+        "infback.c",
+        "gzlib.c",
+        "gzwrite.c",
+        "gzread.c",
+    ],
+    "inflate.unit.c": [
+        "uncompr.c",
+        "inflate.c",
+        "inftrees.c",
+        "arch/generic/chunkset_c.c",
+    ],
+}
 
 ZLIB_COPTS = [
     "-std=c11",
-    "-O2",
+    "-O1",  # It runs as fast as with -O2, and compiles in two thirds of the time.
     "-w",
     "-DNDEBUG",
     "-D_GNU_SOURCE",

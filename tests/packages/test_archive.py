@@ -1,3 +1,4 @@
+import base64
 import io
 import random
 import struct
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.packages import archive
+from gpu_sandbox.sandbox.components import load_runtime
+from gpu_sandbox.sandbox.unpack import Unpacker
 from tests.support.toy_cuda import sha256
 
 KINDS = ["zip", "stored", "tar", "gz", "xz", "bz2", "zst"]
@@ -114,3 +117,15 @@ def test_a_folder_with_a_ring_of_links_ends(tmp_path):
     (tmp_path / "lib/ring").symlink_to(tmp_path)
     (tmp_path / "lib64").symlink_to("lib")
     assert sorted(m.name for m in archive.members(tmp_path)) == ["lib/file", "lib64/file"]
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_a_wheels_word_on_a_hash_counts_only_if_the_lock_agrees(tmp_path, is_locked):
+    stated = bytes(range(32))
+    record = b"include/a.h,sha256=%s,4\n" % base64.urlsafe_b64encode(stated).rstrip(b"=")
+    (tmp_path / "w").write_bytes(
+        pack("zip", {"include/a.h": b"text", "a.dist-info/RECORD": record})
+    )
+    unpacker = Unpacker(load_runtime("cuda").components["cuda_crt"], tmp_path, "13", "")
+    taken = unpacker.add(tmp_path / "w", [stated.hex()] * is_locked)
+    assert taken["include/a.h"].sha256 == (stated.hex() if is_locked else sha256(b"text"))

@@ -52,6 +52,7 @@ def _other_sources(mctx):
 
 def _locked_source(packages, toolkit):
     return {
+        "hashes": [file["sha256"] for each in packages for file in each["files"].values()],
         "index_url": toolkit.index_url,
         "packages": json.encode([{key: each[key] for key in ["file", "name", "sha256", "version"]} for each in packages]),
         "urls": toolkit.urls,

@@ -15,7 +15,7 @@ def _local_source(rctx):
     return path
 
 def _unpacked_impl(rctx):
-    tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py"] if rctx.attr.component == "zlib1g" else []))
+    tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py", "../../runtimes/cuda/zlib.bzl"] if rctx.attr.component == "zlib1g" else []))
     packages = json.decode(rctx.attr.packages)
     local = _local_source(rctx) if rctx.attr.path else None
     sources = [str(local)] if local else fetch_packages(rctx, tools, packages)
@@ -23,6 +23,7 @@ def _unpacked_impl(rctx):
     rctx.report_progress("Unpacking " + rctx.attr.component)
     found = json.decode(run_repo_tool(rctx, tools, "cuda_component", {
         "component": rctx.attr.component,
+        "hashes": rctx.attr.hashes,
         "major": rctx.attr.major,
         "packages": packages,
         "sources": sources,
@@ -40,6 +41,7 @@ unpacked = repository_rule(
     attrs = SOURCE_ATTRS | {
         "component": attr.string(mandatory = True),
         "data": attr.string(doc = "The component's data, so that a change to it unpacks again."),
+        "hashes": attr.string_list(doc = "Those that the lock has of the packages' files."),
         "major": attr.string(mandatory = True),
         "packages": attr.string(default = "[]"),
         "path": attr.string(),

@@ -4,7 +4,7 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("//rules/private:component.bzl", "component", "unavailable")
 load("//rules/private:sandbox.bzl", "by_architecture")
-load("//runtimes/cuda:zlib.bzl", "ZLIB_COPTS", "ZLIB_LINKOPTS", "ZLIB_UNUSED")
+load("//runtimes/cuda:zlib.bzl", "ZLIB_COPTS", "ZLIB_LINKOPTS", "ZLIB_UNITS")
 load(":choice.bzl", "component_data", "manifest_name")
 
 _PUBLIC = ["//visibility:public"]
@@ -22,7 +22,8 @@ def _zlib():
     old_glibc = Label("//runtimes/common:old_glibc.h")
     cc_library(
         name = "objects",
-        srcs = native.glob(["src/**/*.c", "src/**/*.h"], exclude = ["**/" + name for name in ZLIB_UNUSED]),
+        srcs = ["src/" + unit for unit in ZLIB_UNITS],
+        textual_hdrs = native.glob(["src/**/*.c", "src/**/*.h"], exclude = ["src/*.unit.c"]),
         copts = ZLIB_COPTS + ["-include", "$(execpath %s)" % old_glibc],
         additional_compiler_inputs = [old_glibc],
         includes = ["src"],

@@ -20,6 +20,8 @@ def configure(sources: Path) -> None:
     for template, name in _TEMPLATES.items():
         text = (sources / template).read_bytes()
         (sources / name).write_bytes(text.replace(b"@ZLIB_SYMBOL_PREFIX@", b""))
+    for unit, names in load_data("cuda/zlib.bzl")["ZLIB_UNITS"].items():
+        (sources / unit).write_text("".join(f'#include "{name}"\n' for name in names))
 
 
 def build(compiler: Sequence[str], sources: Path, out: Path) -> None:
@@ -27,5 +29,5 @@ def build(compiler: Sequence[str], sources: Path, out: Path) -> None:
     configure(sources)
     data = load_data("cuda/zlib.bzl")
     flags = [*data["ZLIB_COPTS"], f"-I{sources}", f"-Wl,--version-script={sources / 'zlib.lds'}"]
-    files = sorted(path for path in sources.rglob("*.c") if path.name not in data["ZLIB_UNUSED"])
+    files = [sources / unit for unit in data["ZLIB_UNITS"]]
     native.compile_shared(compiler, files, [*flags, *data["ZLIB_LINKOPTS"]], out)

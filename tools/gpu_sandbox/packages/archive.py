@@ -1,11 +1,13 @@
 """Reads the members of wheels, tar files and folders, within limits."""
 
+import base64
 import contextlib
 import functools
 import hashlib
 import io
 import lzma
 import os
+import re
 import stat
 import struct
 import tarfile
@@ -54,6 +56,7 @@ class Member:
     link: str | None = None
     executable: bool = False
     path: Path | None = None  # Where it really is, if it is a file on disk.
+    stated_sha256: str = ""  # What a wheel's RECORD says of it, unchecked.
 
 
 def file_member(path: Path, name: str) -> Member:
@@ -83,8 +86,8 @@ def tar_members(source: Path, stream: IO[bytes], *, zstd: bool = False) -> Itera
         yield from _limited(source, _in_tar(source, stream, zstd))
 
 
-def extract(member: Member, target: Path, mode: int = 0o555) -> str:
-    """Write a member to the new file `target` and return its SHA-256.
+def extract(member: Member, target: Path, mode: int = 0o555, sha256: str = "") -> str:
+    """Write a member to the new file `target`, and return its SHA-256 unless that is given.
 
     Bazel gives outputs the mode 0555, so only a file that has it can be hard-linked into one.
     """
@@ -93,12 +96,13 @@ def extract(member: Member, target: Path, mode: int = 0o555) -> str:
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(target, "xb") as stream:
             for chunk in member.chunks():
-                digest.update(chunk)
+                if not sha256:
+                    digest.update(chunk)
                 stream.write(chunk)
             os.fchmod(stream.fileno(), mode)
     except OSError as error:
         raise from_os_error(error, error.filename or target) from error
-    return digest.hexdigest()
+    return sha256 or digest.hexdigest()
 
 
 @contextlib.contextmanager
@@ -194,12 +198,26 @@ def _in_tar(source: Path, stream: IO[bytes], zstd: bool) -> Iterator[Member]:
 
 def _in_zip(source: Path, stream: IO[bytes]) -> Iterator[Member]:
     with zipfile.ZipFile(stream) as archive:
+        stated = _stated_hashes(source, stream.fileno(), archive.infolist())
         for info in archive.infolist():
             mode = info.external_attr >> 16
             if info.is_dir() or stat.S_ISLNK(mode):
                 continue
             chunks = functools.partial(_zip_chunks, source, stream.fileno(), info)
-            yield Member(_plain(info.filename), info.file_size, chunks, None, bool(mode & 0o100))
+            yield Member(
+                _plain(info.filename),
+                info.file_size,
+                chunks,
+                executable=bool(mode & 0o100),
+                stated_sha256=stated.get(os.fsencode(info.filename), ""),
+            )
+
+
+def _stated_hashes(source: Path, descriptor: int, infos: list[zipfile.ZipInfo]) -> dict[bytes, str]:
+    records = [i for i in infos if i.filename.endswith(".dist-info/RECORD") and i.file_size < CHUNK]
+    text = b"".join(_zip_chunks(source, descriptor, records[0])) if records else b""
+    rows = re.findall(rb"^([^,\n]*),sha256=([\w-]{43}),", text, re.M)
+    return {name: base64.urlsafe_b64decode(digest + b"=").hex() for name, digest in rows}
 
 
 def _inflater() -> Any:

@@ -36,7 +36,8 @@ class Gatherer:
         if not needs_archive and not lacking:
             return
         with tempfile.TemporaryDirectory(dir=self.scratch) as downloads:
-            unpacker.add(self._archive(package, Path(downloads), lacking))
+            hashes = [locked.sha256 for locked in package.files.values()]
+            unpacker.add(self._archive(package, Path(downloads), lacking), hashes)
         for path, locked in package.files.items():
             if unpacker.files.get(path, locked) != locked:
                 cause = f"its {path} is not the file that the lock describes"

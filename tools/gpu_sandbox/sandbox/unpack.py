@@ -1,7 +1,7 @@
 """Takes a component's files from a wheel, archive or folder, and gives them the sandbox's paths."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -31,8 +31,12 @@ class Unpacker:
     files: dict[str, LockedFile] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)  # Path to what it was taken from.
 
-    def add(self, source: Path) -> dict[str, LockedFile]:
-        """Take what `source` has of the component, and return that."""
+    def add(self, source: Path, locked: Collection[str] = ()) -> dict[str, LockedFile]:
+        """Take what `source` has of the component, and return that.
+
+        For a wheel whose own hash has been checked, `locked` has the lock's hashes of its files.
+        A file for which the wheel states one of them need not be hashed a second time.
+        """
         taken = {}
         seen: set[Path] = set()
         for member in archive.members(source):
@@ -41,14 +45,17 @@ class Unpacker:
                 continue
             if member.path:
                 seen.add(member.path)
-            path = self.take(member, *choice, origin=str(source / member.name))
+            known = member.stated_sha256 if member.stated_sha256 in locked else ""
+            path = self.take(member, *choice, origin=str(source / member.name), sha256=known)
             taken[path] = self.files[path]
         return taken
 
-    def take(self, member: archive.Member, role: str, path: str | None, origin: str) -> str:
+    def take(
+        self, member: archive.Member, role: str, path: str | None, origin: str, sha256: str = ""
+    ) -> str:
         """Write one member to `path`, or to its soname if that is None, and return the path."""
         incoming = self.root / f".incoming-{self.component.name}"
-        entry = LockedFile(role, member.size, archive.extract(member, incoming))
+        entry = LockedFile(role, member.size, archive.extract(member, incoming, sha256=sha256))
         self.on_progress(member.size)
         path = path or f"{self.component.library_dir}/{_soname(incoming, origin)}"
         if _UNUSABLE.search(path):

@@ -17,7 +17,7 @@ def run(request: Request) -> None:
     component.check_version(request["version"])
     unpacker = Unpacker(component, Path(), request["major"], runtime.plugin)
     for source in request["sources"]:
-        unpacker.add(Path(source))
+        unpacker.add(Path(source), request["hashes"])
     unpacker.check_found(request["sources"])
     if component.sources:
         zlib.configure(Path("src"))
