@@ -23,18 +23,15 @@ HOST_LIBRARIES = {
 }
 
 # An import that carries no version does not say where it comes from. That happens to a library
-# linked without the one it calls, or with -nostdlib. These are taken to be the host's, and so is
-# any name that another file of the sandbox imports from the host with a version.
+# linked without the one it calls, and NVIDIA's for aarch64 have many. Names that match these regular
+# expressions are taken to be the host's, and so is any that another file of the sandbox imports
+# from the host with a version.
 HOST_SYMBOLS = [
-    "_Unwind_*",
-    "__cxa_*",
-    "__stack_chk_*",
-    "__tls_get_addr",
-    "dlclose",
-    "dlerror",
-    "dlsym",
-    "pthread_*",
-    "sem_*",
-    "shm_open",
-    "shm_unlink",
+    "_Unwind_.*|__stack_chk_.*|__tls_get_addr",
+    "dlclose|dlerror|dlsym|pthread_.*|sem_.*|shm_open|shm_unlink",
+    "__cxa_.*|__dynamic_cast|__gxx_personality_v0|__once_proxy",
+    # new and delete; the type information of built-in types
+    "_Z(n[wa]|d[la]).*|_ZT[IS](PK?)?D?[a-z]",
+    # What is in std, __cxxabiv1 or __gnu_cxx, with its tables and thunks
+    "_Z(T[CISTV]|GV|T[hv][0-9n_]+)?(NK?)?(S[abdiost]|10__cxxabiv1|9__gnu_cxx).*",
 ]

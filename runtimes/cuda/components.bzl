@@ -15,6 +15,7 @@ RUNTIME = {
     "driver": [
         "libcuda",
         "libnvidia-*",
+        "libnvrm_*",  # Tegra's.
     ],
     "driver_symbols": [
         "cu[A-Z]*",

@@ -13,12 +13,13 @@ ZLIB_PACKAGE = {
 # The files of each unit are compiled as one, which takes much less time. Their macros do not clash
 # in these groups and this order; check again, without -w, when the version changes.
 ZLIB_UNITS = {
-    "checksums.unit.c": [
+    "common.unit.c": [
         "adler32.c",
         "crc32.c",
         "crc32_braid_comb.c",
         "zutil.c",
         "insert_string_roll.c",
+        "infback.c",
         "arch/generic/adler32_c.c",
         "arch/generic/adler32_fold_c.c",
         "arch/generic/crc32_braid_c.c",
@@ -40,7 +41,6 @@ ZLIB_UNITS = {
         "arch/generic/slide_hash_c.c",
     ],
     "gzip.unit.c": [
-        "infback.c",
         "gzlib.c",
         "gzwrite.c",
         "gzread.c",

@@ -68,6 +68,7 @@ def test_every_problem_is_reported_in_one_run(by_hand):
         ("int x;", ["-Wl,-rpath,$ORIGIN/stubs"], "driver-stub"),
         ('const char *s = "You are running using the stub version of nccl";', [], "driver-stub"),
         ("int x;", ["-Wl,-soname,libnccl.so.3"], "soname"),
+        ("void _ZN5cudnn4initEv(); void f(void) { _ZN5cudnn4initEv(); }", [], "missing-symbol"),
         ("void absent(void); void f(void) { absent(); }", [], "missing-symbol"),
         ('const char *s = "libnovel.so.1";', [], "undeclared-load"),
         ('const char *s = "libcufft.so.%d";', [], "undeclared-load"),
@@ -81,6 +82,7 @@ def test_a_bad_library(by_hand, source, flags, rule):
 @pytest.mark.parametrize(
     "source",
     [
+        "void _ZNSi4readEPcl(), _ZnamRKSt9nothrow_t(); void f(void) { _ZNSi4readEPcl(); _ZnamRKSt9nothrow_t(); }",
         "__attribute__((weak)) void absent(void); void f(void) { absent(); }",
         'const char *s[] = {"libibverbs.so.1", "libnccl-net.so", "libcuda.so.1", "libcudart.so"};',
         'const char *s[] = {"libfoo.sort", "libfoo.so.cc", "the libraries.something"};',

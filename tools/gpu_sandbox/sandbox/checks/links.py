@@ -31,12 +31,16 @@ class _Links:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self.exports = functools.cache(self._exports)
+        self.host_pattern = re.compile("|".join(load_data("common/policy.bzl")["HOST_SYMBOLS"]))
         self.host_symbols = {
             symbol.name
             for binary in sandbox.binaries.values()
             for symbol in binary.symbols
             if symbol.version_file and sandbox.is_host(symbol.version_file)
         }
+
+    def _is_hosts(self, name: str) -> bool:
+        return name in self.host_symbols or bool(self.host_pattern.fullmatch(name))
 
     def _exports(self, path: str) -> set[tuple[str, str | None]]:
         """What an import may ask of a file. One with no version takes any of that name."""
@@ -103,9 +107,8 @@ class _Links:
         scope, others = self._scope(path)
         # Of a library that is missing or that the maker allows, nothing can be known.
         unknown = any(sandbox.is_allowed(name) or not sandbox.is_host(name) for name in others)
-        patterns = list(load_data("common/policy.bzl")["HOST_SYMBOLS"])
-        if any(sandbox.is_driver(name) for name in others):
-            patterns += sandbox.runtime.driver_symbols
+        has_driver = any(sandbox.is_driver(name) for name in others)
+        patterns = sandbox.runtime.driver_symbols if has_driver else ()
 
         missing: dict[str, list[str]] = {}
         for symbol in sandbox.binaries[path].symbols:
@@ -114,9 +117,7 @@ class _Links:
             if symbol.version_file:
                 if (found := sandbox.find(symbol.version_file, path)) in sandbox.binaries:
                     missing.setdefault(found or "", []).append(f"{symbol.name}@{symbol.version}")
-            elif not (
-                unknown or symbol.name in self.host_symbols or matches(symbol.name, patterns)
-            ):
+            elif not (unknown or self._is_hosts(symbol.name) or matches(symbol.name, patterns)):
                 missing.setdefault(" or ".join(scope[1:]), []).append(symbol.name)
         for providers, names in missing.items():
             cause = (
