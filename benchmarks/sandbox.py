@@ -28,7 +28,7 @@ TARGET = "//runtimes/cuda:sandbox"
 
 def _download(folder: Path) -> list[Path]:
     """Get all that a build fetches, and return the wheels of the sandbox itself."""
-    choice = Choice(find_lock("13.0"), platform.machine(), choose_components(None, []), {})
+    choice = Choice(find_lock("13.0"), platform.machine(), choose_components(None, []), ())
     packages = [package for each in choice.components for package in choice.packages(each)]
     lock = json.loads((ROOT / "tools/python_packages.json").read_text())
     # Bazel takes python3 from PATH, which need not be this one.

@@ -98,7 +98,7 @@ def fetch_packages(rctx, tools, packages):
     Args:
       rctx: The context of a rule that has SOURCE_ATTRS.
       tools: From `host_tools`.
-      packages: Dicts with name, version, file and sha256.
+      packages: Dicts with name, version, file and sha256, and urls if it is not of an index.
 
     Returns:
       The files' paths as strings, good until `clean_up`.
@@ -109,7 +109,9 @@ def fetch_packages(rctx, tools, packages):
         rctx.report_progress("Fetching " + package["file"])
         if rctx.download([], path, sha256 = package["sha256"], allow_fail = True).success:
             continue
-        if rctx.attr.urls or rctx.attr.index_url:
+        if "urls" in package:
+            rctx.download(package["urls"], path, sha256 = package["sha256"])
+        elif rctx.attr.urls or rctx.attr.index_url:
             urls = [url.replace("{file}", package["file"]) for url in rctx.attr.urls]
             rctx.download(urls or _urls_in_index(rctx, tools, package), path, sha256 = package["sha256"])
         elif not _from_find_links(rctx, package, path):

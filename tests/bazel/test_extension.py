@@ -148,11 +148,13 @@ def test_components_from_elsewhere_and_files_of_ones_own(user, tmp_path):
         ' extra_srcs = ["x/libextra.so", "share/notes.txt"]',
         module=f"""
 cuda.component(name = "nccl", path = 'my "nccl"', version = '9")#')
+cuda.component(name = "libnvjitlink", path = "more")
 cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.name}"],
                sha256 = "{toy_cuda.sha256(archive.read_bytes())}")""",
     )
     compile_c(user.workspace.path / "gpu/xla.so", toy_cuda.PLUGIN, "-shared", "-fPIC")
     shared_library(user.workspace.path / "gpu/x/libextra.so")
+    user.workspace.write("more/include/more.h", "")
     user.workspace.write("gpu/share/notes.txt", "mine")
     built = user.build()
     wanted = {
@@ -161,6 +163,7 @@ cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.n
         "lib/libextra.so",
         "share/notes.txt",
         "include/cuda_cudart.h",
+        "include/more.h",
     }
     assert wanted <= built["files"].keys() and not (user.sandbox / "bin").exists()
     assert built["components"]["nccl"]["version"] == '9")#'

@@ -24,7 +24,7 @@ FORMAT_1 = """{"format_version": 1, "runtime": "cuda", "version": "13.0", "archi
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_shipped_lock_has_every_default_component(version, architecture):
     lock = find_lock(version)
-    choice = Choice(lock, architecture, choose_components(None, []), {})
+    choice = Choice(lock, architecture, choose_components(None, []), ())
     assert lock.version == version
     for component in choice.components:
         assert all(architecture in p.file or component.sources for p in choice.packages(component))
@@ -34,7 +34,7 @@ def test_a_shipped_lock_has_every_default_component(version, architecture):
 
 def test_only_sandboxes_with_ep_get_the_second_nccl():
     def nccl(names):
-        choice = Choice(find_lock("13.0"), "x86_64", choose_components(names, []), {})
+        choice = Choice(find_lock("13.0"), "x86_64", choose_components(names, []), ())
         found = [p for each in choice.components for p in choice.packages(each)]
         return [p.version for p in found if p.name == "nvidia-nccl-cu13"]
 
@@ -45,7 +45,7 @@ def test_an_nccl_too_old_for_ep_is_an_error(tmp_path):
     path = tmp_path / "lock.json"
     path.write_bytes(find_lock("13.0").to_bytes().replace(b'"2.30.7"', b'"2.28.9"'))
     with pytest.raises(GpuSandboxError, match=r"2\.28\.9 is too old.*2\.30\.7"):
-        Choice(find_lock(path), "x86_64", choose_components(["nccl_ep"], []), {})
+        Choice(find_lock(path), "x86_64", choose_components(["nccl_ep"], []), ())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

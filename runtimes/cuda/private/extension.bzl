@@ -27,27 +27,27 @@ def _read_lock(mctx, toolkit):
         fail("\nCUDA %s has no shipped lock. Choose from %s, or write one with `gpu-sandbox lock` and name it in `lock`." % (version, ", ".join(VERSIONS)))
     return json.decode(mctx.read(Label("//runtimes/cuda:locks/%s.json" % version)))
 
-def _other_source(tag):
-    """The attributes of `unpacked` for a `component` tag."""
-    check_name(tag.name)
-    if bool(tag.path) == bool(tag.urls) or (tag.urls and not tag.sha256):
-        fail("\ncuda.component(name = %r) needs either `path`, or `urls` and `sha256`." % tag.name)
-    if tag.path:
-        return {"path": tag.path, "version": tag.version}
+def _archive(tag):
     file = tag.urls[0].partition("?")[0].rstrip("/").rpartition("/")[2]
-    package = {"file": file, "name": tag.name, "sha256": tag.sha256.lower(), "version": tag.version}
-    return {"packages": json.encode([package]), "urls": tag.urls, "version": tag.version}
+    return {"file": file, "name": tag.name, "sha256": tag.sha256.lower(), "urls": tag.urls, "version": tag.version}
 
 def _other_sources(mctx):
-    """(component, architecture) to its source. The module nearest the root wins."""
+    """(component, architecture) to the attributes of `unpacked`. The module nearest the root wins."""
     sources = {}
     for module in reversed(mctx.modules):
-        keys = [(tag.name, tag.architecture) for tag in module.tags.component]
-        for tag in sorted(module.tags.component, key = lambda tag: tag.architecture):
-            if keys.index((tag.name, tag.architecture)) != len(keys) - 1 - keys[::-1].index((tag.name, tag.architecture)):
-                fail("\nThe module %r calls cuda.component twice for %s. Keep one call." % (module.name, tag.name))
+        grouped = {}
+        for tag in module.tags.component:
+            check_name(tag.name)
+            if bool(tag.path) == bool(tag.urls) or (tag.urls and not tag.sha256):
+                fail("\ncuda.component(name = %r) needs either `path`, or `urls` and `sha256`." % tag.name)
             for architecture in [tag.architecture] if tag.architecture else _ARCHITECTURES:
-                sources[tag.name, architecture] = _other_source(tag)
+                grouped.setdefault((tag.name, architecture), []).append(tag)
+        for key, tags in grouped.items():
+            sources[key] = {
+                "packages": json.encode([_archive(tag) for tag in tags if tag.urls]),
+                "paths": [tag.path for tag in tags if tag.path],
+                "version": tags[0].version,
+            }
     return sources
 
 def _locked_source(packages, toolkit):
@@ -99,7 +99,7 @@ Nothing is downloaded until a target needs it, and then only for the target plat
 """,
     tag_classes = {
         "component": tag_class(
-            doc = "Takes one component from a folder or archive instead of the lock.",
+            doc = "Takes one component from a folder or archive instead of the lock. Several calls for one component add up.",
             attrs = {
                 "architecture": attr.string(
                     doc = "`x86_64` or `aarch64`. By default it serves both.",

@@ -7,8 +7,8 @@ def call_targets(macro, **arguments):
     lines = ["    %s = %r,\n" % item for item in arguments.items()]
     return "load(%r, %r)\n\n%s(\n%s)\n" % (str(Label(":targets.bzl")), macro, macro, "".join(lines))
 
-def _local_source(rctx):
-    path = rctx.path(rctx.attr.path) if rctx.attr.path.startswith("/") else rctx.workspace_root.get_child(rctx.attr.path)
+def _local_source(rctx, given):
+    path = rctx.path(given) if given.startswith("/") else rctx.workspace_root.get_child(given)
     rctx.watch(path)
     if not path.exists:
         fail("\n%s: does not exist. Correct the `path` of cuda.component(name = %r)." % (path, rctx.attr.component))
@@ -17,34 +17,35 @@ def _local_source(rctx):
 def _unpacked_impl(rctx):
     tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py", "../../runtimes/cuda/zlib.bzl"] if rctx.attr.component == "zlib1g" else []))
     packages = json.decode(rctx.attr.packages)
-    local = _local_source(rctx) if rctx.attr.path else None
-    sources = [str(local)] if local else fetch_packages(rctx, tools, packages)
+    local = [_local_source(rctx, path) for path in rctx.attr.paths]
+    folders = tuple([str(path) + "/" for path in local if path.is_dir])
+    sources = [str(path) for path in local] + fetch_packages(rctx, tools, packages)
 
     rctx.report_progress("Unpacking " + rctx.attr.component)
     found = json.decode(run_repo_tool(rctx, tools, "cuda_component", {
         "component": rctx.attr.component,
         "hashes": rctx.attr.hashes,
         "major": rctx.attr.major,
-        "packages": packages,
+        "packages": [{key: each[key] for key in each if key != "urls"} for each in packages],
         "sources": sources,
         "version": rctx.attr.version,
     }))
     clean_up(rctx)
-    for origin in found["origins"].values() if local and local.is_dir else []:
+    for origin in [origin for origin in found["origins"].values() if origin.startswith(folders)]:
         rctx.watch(origin)
         rctx.path(origin).dirname.readdir(watch = "yes")
     rctx.file("BUILD.bazel", call_targets("unpacked_targets", name = rctx.attr.component, version = rctx.attr.version, roles = found["roles"]))
 
 unpacked = repository_rule(
     implementation = _unpacked_impl,
-    doc = "One component's files for one architecture, from locked packages or from `path`.",
+    doc = "One component's files for one architecture, from `packages` and `paths`.",
     attrs = SOURCE_ATTRS | {
         "component": attr.string(mandatory = True),
         "data": attr.string(doc = "The component's data, so that a change to it unpacks again."),
         "hashes": attr.string_list(doc = "Those that the lock has of the packages' files."),
         "major": attr.string(mandatory = True),
         "packages": attr.string(default = "[]"),
-        "path": attr.string(),
+        "paths": attr.string_list(),
         "version": attr.string(mandatory = True),
     },
 )

@@ -68,7 +68,7 @@ def main(argv: list[str]) -> int:
         lock=find_lock(options.lock or options.cuda),
         architecture=options.architecture,
         components=choose_components(options.components, options.without),
-        sources=dict(options.source) | ({PLUGIN: options.plugin} if options.plugin else {}),
+        sources=options.source + ([(PLUGIN, options.plugin)] if options.plugin else []),
         tools=options.tools,
         headers=options.headers,
         host_libraries=tuple(options.host_library),

@@ -16,7 +16,6 @@ from gpu_sandbox.base.files import copy_file, sha256_of
 from gpu_sandbox.base.resources import apache_license
 from gpu_sandbox.cuda import zlib
 from gpu_sandbox.cuda.choice import Choice
-from gpu_sandbox.packages import archive
 from gpu_sandbox.packages.local import LocalFiles
 from gpu_sandbox.packages.lock import Package
 from gpu_sandbox.packages.pip import Pip
@@ -132,14 +131,9 @@ class _Job:
         packages = choice.packages(component)
         for package in packages:
             self.gatherer.gather(unpacker, package)
-        source = choice.sources.get(component.name)
-        if source and component.plugin and source.is_file() and elf.is_elf(source):
-            unpacker.take(
-                archive.file_member(source, source.name), "runtime", runtime.plugin, str(source)
-            )
-        elif source:
+        for source in choice.sources_of(component):
             unpacker.add(source)
-        unpacker.check_found([source] if source else [package.file for package in packages])
+        unpacker.check_found(choice.sources_of(component) or [each.file for each in packages])
 
         dropped = (SOURCE_ROLE,) if choice.tools else (SOURCE_ROLE, "tool")
         files = {

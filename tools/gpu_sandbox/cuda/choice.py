@@ -1,6 +1,6 @@
 """What a user wants in a sandbox, checked before anything is fetched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,19 +28,19 @@ def choose_components(names: Sequence[str] | None, without: Sequence[str]) -> li
 
 @dataclass(frozen=True)
 class Choice:
-    """`sources` has the folder or archive of each component that does not come from the lock."""
+    """`sources` has the folders and archives of the components that do not come from the lock."""
 
     lock: Lock
     architecture: str
     components: Sequence[Component]
-    sources: Mapping[str, Path]
+    sources: Sequence[tuple[str, Path]]
     tools: bool = True
     headers: bool = False
     host_libraries: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         names = [each.name for each in self.components]
-        for name, path in self.sources.items():
+        for name, path in self.sources:
             if name not in names:
                 cause = f"is given for {name}, which this sandbox does not hold"
                 raise GpuSandboxError(path, cause, f"It holds {', '.join(names)}.")
@@ -51,7 +51,7 @@ class Choice:
         for component in self.components:
             if packages := self.packages(component):
                 component.check_version(packages[0].version)
-            elif component.name not in self.sources:
+            elif not self.sources_of(component):
                 raise GpuSandboxError(
                     component.name,
                     f"is not in the lock of CUDA {self.lock.version} for {self.architecture}",
@@ -64,10 +64,14 @@ class Choice:
         """CUDA's major version."""
         return self.lock.version.partition(".")[0]
 
+    def sources_of(self, component: Component) -> list[Path]:
+        """What a component comes from instead of the lock, if it does."""
+        return [path for name, path in self.sources if name == component.name]
+
     def packages(self, component: Component) -> Sequence[Package]:
         """The locked packages that a component comes from, if it does."""
         locked = self.lock.architectures.get(self.architecture, {})
-        return () if component.name in self.sources else locked.get(component.name, ())
+        return () if self.sources_of(component) else locked.get(component.name, ())
 
     def has_headers(self, component: Component) -> bool:
         """Whether a component's headers go in."""

@@ -37,6 +37,9 @@ class Unpacker:
         For a wheel whose own hash has been checked, `locked` has the lock's hashes of its files.
         A file for which the wheel states one of them need not be hashed a second time.
         """
+        if self.component.plugin and source.is_file() and elf.is_elf(source):
+            self.take(archive.file_member(source, ""), "runtime", self.plugin_path, str(source))
+            return {self.plugin_path: self.files[self.plugin_path]}
         taken = {}
         seen: set[Path] = set()
         for member in archive.members(source):

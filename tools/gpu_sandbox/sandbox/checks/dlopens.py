@@ -39,9 +39,11 @@ def _declared(sandbox: Sandbox, component: Component, path: str) -> Iterator[Fin
 
 def _scanned(sandbox: Sandbox, component: Component, path: str) -> Iterator[Finding]:
     """Names in a vendor's file that no data accounts for: an upgrade may have added a load."""
-    entry = sandbox.manifest.files.get(path) if sandbox.manifest else None
-    if sandbox.manifest and not (entry and sandbox.manifest.components[entry.component].packages):
-        return  # The user's own build, of which the component data knows nothing.
+    if sandbox.manifest:
+        entry = sandbox.manifest.files.get(path)
+        origins = sandbox.manifest.components[entry.component].packages if entry else ()
+        if not origins or (component.plugin and not origins[0].file.endswith(".whl")):
+            return  # Somebody's own build, of which the component data knows nothing.
     known = [*component.host_loads, *map(stem, host_libraries())]
     for loads in (component.loads, component.optional_loads):
         known += loads.get(stem(path), ())
