@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from gpu_sandbox.sandbox import graph, inventory, why
+from gpu_sandbox.sandbox import graph, inventory
+from gpu_sandbox.sandbox.reports import why
 from tests.reports import toy
 from tests.support import cli
 

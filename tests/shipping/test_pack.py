@@ -10,9 +10,10 @@ import tarfile
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.sandbox import inventory, manifest, pack
-from gpu_sandbox.sandbox.pack_compress import compressing
-from gpu_sandbox.sandbox.pack_tar import tar_chunks
+from gpu_sandbox.sandbox import inventory, manifest
+from gpu_sandbox.sandbox.shipping import pack
+from gpu_sandbox.sandbox.shipping.compress import compressing
+from gpu_sandbox.sandbox.shipping.tar import tar_chunks
 from tests.reports import toy
 from tests.support import cli, run
 

@@ -5,8 +5,9 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from gpu_sandbox.sandbox import manifest, sbom
+from gpu_sandbox.sandbox import manifest
 from gpu_sandbox.sandbox.manifest import Origin
+from gpu_sandbox.sandbox.shipping import sbom
 from tests.reports import toy
 from tests.support import cli, run
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.cli.common import parser_for, print_json
 from gpu_sandbox.cli.report import count, print_table
-from gpu_sandbox.sandbox import diff
+from gpu_sandbox.sandbox.reports import diff
 
 _FILES_SHOWN = 12
 

@@ -11,8 +11,9 @@ from gpu_sandbox.base.text import json_bytes, read_json
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.cli.common import comma_list, parser_for, print_json
 from gpu_sandbox.cli.report import check_output, count, print_table
-from gpu_sandbox.sandbox import inventory, pack
-from gpu_sandbox.sandbox.pack_compress import EXTENSIONS
+from gpu_sandbox.sandbox import inventory
+from gpu_sandbox.sandbox.shipping import pack
+from gpu_sandbox.sandbox.shipping.compress import EXTENSIONS
 
 INDEX = "layers.json"
 _BY_EXTENSION = {v: k for k, v in EXTENSIONS.items()} | {".tgz": "gzip", ".tzst": "zstd"}

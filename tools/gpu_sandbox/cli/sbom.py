@@ -5,7 +5,7 @@ from pathlib import Path
 from gpu_sandbox.base import atomic
 from gpu_sandbox.cli.common import parser_for
 from gpu_sandbox.cli.report import check_output
-from gpu_sandbox.sandbox import sbom
+from gpu_sandbox.sandbox.shipping import sbom
 
 
 def main(argv: list[str]) -> int:

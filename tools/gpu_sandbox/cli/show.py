@@ -9,9 +9,10 @@ from gpu_sandbox.base import atomic
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.cli.common import parser_for, print_json
 from gpu_sandbox.cli.report import check_output, count, print_table
-from gpu_sandbox.sandbox import graph, inventory, picture, why
+from gpu_sandbox.sandbox import graph, inventory
 from gpu_sandbox.sandbox.graph import Edge, Graph
 from gpu_sandbox.sandbox.inventory import Inventory
+from gpu_sandbox.sandbox.reports import picture, why
 
 _NOTES = {"needed": "", "dlopen": "dlopen", "optional": "dlopen, optional", "uses": "used"}
 _VERBS = {"needed": "needs", "dlopen": "opens", "optional": "may open", "uses": "uses"}

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.cli.actions import Request
-from gpu_sandbox.sandbox import inventory, pack
+from gpu_sandbox.sandbox import inventory
+from gpu_sandbox.sandbox.shipping import pack
 
 
 def run(request: Request) -> None:

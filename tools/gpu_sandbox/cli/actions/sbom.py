@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpu_sandbox.cli.actions import Request
-from gpu_sandbox.sandbox import sbom
+from gpu_sandbox.sandbox.shipping import sbom
 
 
 def run(request: Request) -> None:

@@ -12,8 +12,8 @@ from gpu_sandbox.sandbox import manifest, size_limit
 from gpu_sandbox.sandbox.components import OWN_COMPONENT
 from gpu_sandbox.sandbox.inventory import Inventory, by_component
 from gpu_sandbox.sandbox.manifest import FileEntry
-from gpu_sandbox.sandbox.pack_compress import compressing
-from gpu_sandbox.sandbox.pack_tar import tar_chunks
+from gpu_sandbox.sandbox.shipping.compress import compressing
+from gpu_sandbox.sandbox.shipping.tar import tar_chunks
 
 # In the order that their layers stack. Licences go with the files that they cover.
 ROLES = ("runtime", "tool", "header")

@@ -9,7 +9,7 @@ from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.sandbox.graph import Graph, component_edges
 from gpu_sandbox.sandbox.inventory import Inventory, by_component
-from gpu_sandbox.sandbox.picture_layout import Layout, Pair, Slot, lay_out
+from gpu_sandbox.sandbox.reports.picture_layout import Layout, Pair, Slot, lay_out
 
 MAX_COMPONENTS = 60
 _CARD_WIDTH, _CARD_HEIGHT, _GAP, _LANE, _GUTTER = 160, 48, 10, 12, 72

@@ -1,0 +1,1 @@
+"""What `show` and `diff` say of a sandbox."""

@@ -1,0 +1,1 @@
+"""Tar layers and bills of materials."""
