@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.measure import Contender, print_table, race
 from gpu_sandbox.base.atomic import remove_tree
 from gpu_sandbox.cuda import embedding
-from gpu_sandbox.cuda.choice import Choice, choose_components
+from gpu_sandbox.cuda.choice import Choice, choose_components, default_components
 from gpu_sandbox.cuda.locks import find_lock
 from gpu_sandbox.packages.lock import Package
 from gpu_sandbox.packages.pip import Pip
@@ -28,7 +28,8 @@ TARGET = "//runtimes/cuda:sandbox"
 
 def _download(folder: Path) -> list[Path]:
     """Get all that a build fetches, and return the wheels of the sandbox itself."""
-    choice = Choice(find_lock("13.0"), platform.machine(), choose_components(None, []), ())
+    cuda = find_lock("13.0")
+    choice = Choice(cuda, platform.machine(), choose_components(default_components(cuda)), ())
     packages = [package for each in choice.components for package in choice.packages(each)]
     lock = json.loads((ROOT / "tools/python_packages.json").read_text())
     # Bazel takes python3 from PATH, which need not be this one.

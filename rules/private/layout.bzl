@@ -26,6 +26,8 @@ def _at(ctx, group, path, file):
     return link
 
 def _is_wanted(ctx, target, role):
+    if target[ComponentInfo].name == "extra":  # The user has named each of these.
+        return True
     if role == "header":
         return ctx.attr.headers or target[ComponentInfo].name in ctx.attr.headers_of
     return role != "tool" or ctx.attr.tools

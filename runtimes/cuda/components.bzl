@@ -126,9 +126,9 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-cuda-nvrtc-cu12"], "13": ["nvidia-cuda-nvrtc"]},
     },
     "cuda_nvtx": {
-        "families": ["libnvtx3interop"],
+        "families": ["libnvToolsExt", "libnvtx3interop"],
         "features": "NVTX ranges from programs that link to it",
-        "libraries": ["libnvtx3interop.so*"],
+        "libraries": ["libnvToolsExt.so*", "libnvtx3interop.so*"],
         "license": "Apache-2.0",
         "packages": {"12": ["nvidia-nvtx-cu12"], "13": ["nvidia-nvtx"]},
     },

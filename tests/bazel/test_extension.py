@@ -145,7 +145,7 @@ def test_components_from_elsewhere_and_files_of_ones_own(user, tmp_path):
         tar.add(shared_library(tmp_path / "libnvJitLink.so.14"), "top/lib/libnvJitLink.so.14")
     user.write(
         'components = ["nccl", "libnvjitlink"], plugin = "xla.so", tools = False, headers = True,'
-        ' extra_srcs = ["x/libextra.so", "share/notes.txt"]',
+        ' extra_srcs = ["x/libextra.so", "share/notes.txt", "bin/mine"]',
         module=f"""
 cuda.component(name = "nccl", path = 'my "nccl"', version = '9")#')
 cuda.component(name = "libnvjitlink", path = "more")
@@ -155,6 +155,7 @@ cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.n
     compile_c(user.workspace.path / "gpu/xla.so", toy_cuda.PLUGIN, "-shared", "-fPIC")
     shared_library(user.workspace.path / "gpu/x/libextra.so")
     user.workspace.write("more/include/more.h", "")
+    user.workspace.write("gpu/bin/mine", "#!/bin/sh")
     user.workspace.write("gpu/share/notes.txt", "mine")
     built = user.build()
     wanted = {
@@ -165,7 +166,7 @@ cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.n
         "include/cuda_cudart.h",
         "include/more.h",
     }
-    assert wanted <= built["files"].keys() and not (user.sandbox / "bin").exists()
+    assert wanted <= built["files"].keys() and os.listdir(user.sandbox / "bin") == ["mine"]
     assert built["components"]["nccl"]["version"] == '9")#'
     assert not [name for name in user.index.downloads if "pjrt" in name or "nvidia_nccl" in name]
 

@@ -5,7 +5,7 @@ import pytest
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.cuda.choice import Choice, choose_components
+from gpu_sandbox.cuda.choice import Choice, choose_components, default_components
 from gpu_sandbox.cuda.locks import find_lock, shipped_versions
 from gpu_sandbox.packages.lock import ARCHITECTURES, Package
 from gpu_sandbox.packages.pip import Pip
@@ -24,8 +24,8 @@ FORMAT_1 = """{"format_version": 1, "runtime": "cuda", "version": "13.0", "archi
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_shipped_lock_has_every_default_component(version, architecture):
     lock = find_lock(version)
-    choice = Choice(lock, architecture, choose_components(None, []), ())
-    assert lock.version == version
+    choice = Choice(lock, architecture, choose_components(default_components(lock)), ())
+    assert (lock.version, len(choice.components)) == (version, 15)
     for component in choice.components:
         assert all(architecture in p.file or component.sources for p in choice.packages(component))
     assert b"://" not in lock.to_bytes()
@@ -38,7 +38,7 @@ def test_only_sandboxes_with_ep_get_the_second_nccl():
         found = [p for each in choice.components for p in choice.packages(each)]
         return [p.version for p in found if p.name == "nvidia-nccl-cu13"]
 
-    assert (nccl(None), nccl(["nccl", "nccl_ep"])) == (["2.28.9"], ["2.30.7"])
+    assert (nccl(["nccl"]), nccl(["nccl", "nccl_ep"])) == (["2.28.9"], ["2.30.7"])
 
 
 def test_an_nccl_too_old_for_ep_is_an_error(tmp_path):

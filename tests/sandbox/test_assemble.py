@@ -154,6 +154,12 @@ def command(toy, out):
     return [sys.executable, "-m", "gpu_sandbox", *words, "--out", out]
 
 
+def test_a_mount_point_is_refused_at_once(tmp_path, toy):
+    words = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs none "$0" && "$@"', tmp_path]
+    said = run(*words, *command(toy, tmp_path), cwd=ROOT / "tools", check=False).stderr
+    assert "is a mount point" in said and "[1/" not in said
+
+
 @pytest.mark.parametrize("size", ["16k", "128k"])
 def test_a_full_disk_leaves_nothing(tmp_path, toy, size):
     script = f'mount -t tmpfs -o size={size} none "$0" && "$@"; ls -A "$0"'

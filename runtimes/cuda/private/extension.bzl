@@ -87,7 +87,7 @@ def _cuda_impl(mctx):
     labels = "".join(['    %r: Label("@%s//:%s"),\n' % (name, name, name) for name in COMPONENTS])
     text_repository(name = "cuda_lock", files = {
         "BUILD.bazel": "",
-        "lock.bzl": "CUDA_VERSION = %r\n\nREPOSITORIES = {\n%s}\n" % (lock["version"], labels),
+        "lock.bzl": "CUDA_VERSION = %r\nAVAILABLE = %r\nREPOSITORIES = {\n%s}\n" % (lock["version"], sorted([name for name, _ in sources]), labels),
     })
     return mctx.extension_metadata(reproducible = True)
 

@@ -1,6 +1,6 @@
 """The cuda_sandbox macro."""
 
-load("@cuda_lock//:lock.bzl", "CUDA_VERSION", "REPOSITORIES")
+load("@cuda_lock//:lock.bzl", "AVAILABLE", "CUDA_VERSION", "REPOSITORIES")
 load("//rules:patchelf.bzl", "patchelf")
 load("//rules/private:component.bzl", "component")
 load("//rules/private:macros.bzl", "helper_attrs")
@@ -10,7 +10,8 @@ load(":choice.bzl", "closure", "manifest_name")
 
 _PLUGIN = "libpjrt_cuda"
 
-DEFAULT_COMPONENTS = [name for name, fields in COMPONENTS.items() if fields.get("default", True)]
+# The lock of an older plugin may lack some, such as NVSHMEM.
+DEFAULT_COMPONENTS = [name for name in COMPONENTS if COMPONENTS[name].get("default", True) and name in AVAILABLE]
 
 def _target(component, name):
     return REPOSITORIES[component].same_package_label(name)

@@ -12,7 +12,7 @@ from gpu_sandbox.cli.common import comma_list, parser_for
 from gpu_sandbox.cli.progress import show_progress
 from gpu_sandbox.cli.vendors import verify_directory
 from gpu_sandbox.cuda.assembly import assemble
-from gpu_sandbox.cuda.choice import PLUGIN, Choice, choose_components
+from gpu_sandbox.cuda.choice import PLUGIN, Choice, choose_components, default_components
 from gpu_sandbox.cuda.locks import find_lock, shipped_versions
 from gpu_sandbox.packages.lock import ARCHITECTURES
 from gpu_sandbox.sandbox import size_limit
@@ -64,10 +64,14 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def main(argv: list[str]) -> int:
     options = _parse(argv)
+    lock = find_lock(options.lock or options.cuda)
+    names = options.components
+    if names is None:
+        names = [*default_components(lock), *(name for name, _ in options.source)]
     choice = Choice(
-        lock=find_lock(options.lock or options.cuda),
+        lock=lock,
         architecture=options.architecture,
-        components=choose_components(options.components, options.without),
+        components=choose_components(names, options.without),
         sources=options.source + ([(PLUGIN, options.plugin)] if options.plugin else []),
         tools=options.tools,
         headers=options.headers,

@@ -11,12 +11,18 @@ from gpu_sandbox.sandbox.components import Component, load_runtime
 PLUGIN = "libpjrt_cuda"
 
 
-def choose_components(names: Sequence[str] | None, without: Sequence[str]) -> list[Component]:
-    """The plugin and `names` (by default all the usual ones) less `without`, with all they need."""
+def default_components(lock: Lock) -> list[str]:
+    """The usual components that `lock` has. That of an older plugin may lack some."""
+    locked = {name for components in lock.architectures.values() for name in components}
+    return [
+        n for n, each in load_runtime("cuda").components.items() if each.default and n in locked
+    ]
+
+
+def choose_components(names: Sequence[str], without: Sequence[str] = ()) -> list[Component]:
+    """The plugin and `names` less `without`, with all that they need."""
     runtime = load_runtime("cuda")
     runtime.closure(without)  # Refuses unknown names.
-    if names is None:
-        names = [name for name, each in runtime.components.items() if each.default]
     chosen = runtime.closure([PLUGIN, *(name for name in names if name not in without)])
     for name in without:
         if any(each.name == name for each in chosen):

@@ -73,7 +73,8 @@ class Pip:
         """Run a pip command that asks nothing."""
         return subprocess.run(
             [*self._found[0], *arguments, *self._options],
-            env={**os.environ, **(env or {})},
+            # Nothing is installed, so a user's guard against installing outside a venv is moot.
+            env={**os.environ, "PIP_REQUIRE_VIRTUALENV": "0", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

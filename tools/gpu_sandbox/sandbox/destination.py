@@ -10,6 +10,9 @@ from gpu_sandbox.tree.walk import walk
 
 def check_replaceable(path: Path) -> None:
     """Refuse unless `path` is absent, empty, or a sandbox that holds nothing of the user's."""
+    if os.path.ismount(os.path.realpath(path)):
+        cause = "is a mount point, which cannot be replaced whole"
+        raise GpuSandboxError(path, cause, "Name a folder inside it.")
     if not path.exists() or (path.is_dir() and not os.listdir(path)):
         return
     try:
