@@ -56,6 +56,9 @@ def compile_image(ctx, *, toolkit, host, context, copts, source, capability, out
     args.add_all(depset(transitive = [context.quote_includes, context.includes]), before_each = "-I")
     args.add_all(depset(transitive = [context.system_includes, context.external_includes]), before_each = "-isystem")
     args.add_all(context.defines, before_each = "-D")
+
+    # Names in an anonymous namespace get a hash of this, which would be the source's real path.
+    args.add("-Xcicc=--orig_src_path_name=" + source.path.replace(",", "_").replace(" ", "_"))
     args.add_all(["-Wno-deprecated-gpu-targets"] + copts + ["-o", output, source])
     ctx.actions.run(
         executable = toolkit.path + "/bin/nvcc",

@@ -130,6 +130,26 @@ cuda_kernels(name = "k", srcs = ["k.cu"], hdrs = ["own.h"], deps = [":dep"], cap
         )
 
 
+def test_an_image_does_not_depend_on_where_its_source_is(workspace):
+    workspace.write(
+        "same/BUILD", LOADS + 'cuda_kernels(name = "k", srcs = ["k.cu"], capabilities = ["9.0"])'
+    )
+    link, built = workspace.path / "same/k.cu", set()
+    for place in ("here", "there"):
+        # The comment makes Bazel compile it again.
+        text = (
+            f"namespace {{ __global__ void k() {{}} }}\nvoid use() {{ k<<<1, 1>>>(); }} // {place}"
+        )
+        link.unlink(missing_ok=True)
+        link.symlink_to(workspace.write(f"{place}/k.cu", text))
+        assert (
+            "Compiling same/k.cu"
+            in workspace.bazel("build", "-s", "--output_groups=images", "//same:k").stderr
+        )
+        built.add((workspace.path / "bazel-bin/same/k.images/k.sm_90.cubin").read_bytes())
+    assert len(built) == 1 and b"_GLOBAL__N_" in built.pop()
+
+
 def test_the_flag_reaches_kernels_genrules_and_nccl_ep(workspace):
     workspace.write(
         "flag/BUILD",
