@@ -15,7 +15,7 @@ def run(request: Request) -> None:
     runtime = load_runtime("cuda")
     component = runtime.components[request["component"]]
     component.check_version(request["version"])
-    unpacker = Unpacker(component, Path(), request["major"], runtime.plugin)
+    unpacker = Unpacker(component, Path.cwd(), request["major"], runtime.plugin)
     for source in request["sources"]:
         unpacker.add(Path(source), request["hashes"])
     unpacker.check_found(request["sources"])
