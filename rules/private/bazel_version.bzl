@@ -4,7 +4,7 @@ def _bazel_facts_impl(rctx):
     release = [int(part) for part in native.bazel_version.split(".")[:2] if part.isdigit()]
 
     # These take a new hard link to a repository's file for an edit, and fetch the repository again.
-    refetches = [8, 5] <= release and release < [9, 2]
+    refetches = release in ([9, 0], [9, 1])
     rctx.file("BUILD.bazel")
     rctx.file("facts.bzl", "REFETCHES_WHEN_LINKED = %r\n" % refetches)
 

@@ -105,7 +105,7 @@ and making them is faster than a cache hit. `{}` makes it an ordinary action, wi
             default = "auto",
             values = ["auto", "off", "on"],
             doc = """`auto` and `on` link each input that already has mode 0555, which Bazel gives to
-outputs, and clone or copy the rest. `off` never links. On Bazel 8.5 to 9.1, `auto` links generated files only.""",
+outputs, and clone or copy the rest. `off` never links. On Bazel 9.0 and 9.1, `auto` links generated files only.""",
         ),
         "include_external_repositories": attr.string_list(
             doc = """The other repositories whose files are kept, by canonical name or its last part

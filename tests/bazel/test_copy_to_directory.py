@@ -4,6 +4,7 @@ import stat
 
 import pytest
 
+from tests.support.bazel import bazel_release
 from tests.tree.requests import read_tree
 
 pytestmark = pytest.mark.bazel
@@ -43,9 +44,11 @@ def test_inputs_are_unharmed_and_only_what_is_safe_is_linked(workspace):
 
 
 def test_a_tree_with_symlinks_comes_back_the_same_from_a_cache(workspace, tmp_path):
-    workspace.write("cached/data/real/é x.txt", "text")
+    # These Bazels garble any other name in a directory that they cache, whichever rule made it.
+    file = "e x.txt" if (8, 0) <= bazel_release() <= (9, 0) else "é x.txt"
+    workspace.write(f"cached/data/real/{file}", "text")
     (workspace.path / "cached/data/alias").symlink_to("real")
-    (workspace.path / "cached/data/file").symlink_to("real/é x.txt")
+    (workspace.path / "cached/data/file").symlink_to(f"real/{file}")
     workspace.write(
         "cached/BUILD",
         LOAD + 'copy_to_directory(name = "local", srcs = glob(["data/**"]))\n'
@@ -53,7 +56,7 @@ def test_a_tree_with_symlinks_comes_back_the_same_from_a_cache(workspace, tmp_pa
         'copy_to_directory(name = "shared", srcs = [":local"], root_paths = ["*/local"],'
         " execution_requirements = {})",
     )
-    expected = dict.fromkeys(["data/alias/é x.txt", "data/file", "data/real/é x.txt"], "text")
+    expected = dict.fromkeys([f"data/alias/{file}", "data/file", f"data/real/{file}"], "text")
     for hits in (False, True):
         said = workspace.bazel("build", "//cached:all", f"--disk_cache={tmp_path}").stderr
         assert ("1 disk cache hit" in said) == hits and "2 local" in said

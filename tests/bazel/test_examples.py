@@ -1,7 +1,6 @@
-"""Each example is a module of its own. `GPU_SANDBOX_TEST_BAZEL_FLAGS` goes to every command."""
+"""Each example is a module of its own."""
 
 import os
-import shlex
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,6 @@ from tests.support.bazel import Workspace, only_server
 
 pytestmark = pytest.mark.bazel
 
-FLAGS = shlex.split(os.environ.get("GPU_SANDBOX_TEST_BAZEL_FLAGS", ""))
-
 
 @pytest.fixture
 def example(request, tmp_path):
@@ -22,7 +19,7 @@ def example(request, tmp_path):
 
     def bazel(command, *arguments, **options):
         links = f"--symlink_prefix={tmp_path}/"
-        return workspace.bazel(command, links, *FLAGS, *arguments, **options)
+        return workspace.bazel(command, links, *arguments, **options)
 
     with only_server():
         try:

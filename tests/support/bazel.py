@@ -1,13 +1,20 @@
-"""A module that depends on this checkout, as a user's does."""
+"""A module that depends on this checkout, as a user's does.
+
+`GPU_SANDBOX_TEST_BAZEL_FLAGS` goes to every command, so that another Bazel can get its modules.
+"""
 
 import contextlib
 import fcntl
+import os
 import re
+import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support import CACHE, ROOT, run
+
+FLAGS = shlex.split(os.environ.get("GPU_SANDBOX_TEST_BAZEL_FLAGS", ""))
 
 MODULE = """\
 module(name = "user")
@@ -16,6 +23,12 @@ bazel_dep(name = "rules_cc", version = "0.2.14")
 bazel_dep(name = "rules_gpu_sandbox")
 local_path_override(module_name = "rules_gpu_sandbox", path = "{root}")
 """
+
+
+def bazel_release():
+    """The major and minor version of the Bazel under test."""
+    version = os.environ.get("USE_BAZEL_VERSION") or (ROOT / ".bazelversion").read_text()
+    return tuple(map(int, version.split(".")[:2]))
 
 
 @contextlib.contextmanager
@@ -46,9 +59,9 @@ class Workspace:
         offline = (ROOT / ".bazelrc").read_text().replace("%workspace%", str(ROOT))
         self.write(".bazelrc", re.sub("try-import.*", "", offline))
 
-    def bazel(self, *arguments, check=True, **options):
-        base = f"--output_base={self.output_base}"
-        return run(ROOT / "bazelw", base, *arguments, cwd=self.path, check=check, **options)
+    def bazel(self, command, *arguments, check=True, **options):
+        words = f"--output_base={self.output_base}", command, *FLAGS, *arguments
+        return run(ROOT / "bazelw", *words, cwd=self.path, check=check, **options)
 
     def fails(self, *arguments, **options):
         """Run a command that must fail, and return what it said."""
