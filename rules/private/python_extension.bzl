@@ -1,5 +1,6 @@
 """@gpu_sandbox_python: the host's interpreter, with the locked packages that the tools import."""
 
+load(":repo_text.bzl", "write_file")
 load(":repo_tool.bzl", "SOURCE_ATTRS", "clean_up", "fetch_packages", "repo_tools", "run_repo_tool")
 
 _PROBE = """
@@ -7,7 +8,7 @@ import json, os, platform, sys, sysconfig
 plain = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
 tag = "%s%d%d" % ("cp" if plain else "other", *sys.version_info[:2])
 host = "%s-%s-%s" % (tag, sys.platform, platform.machine())
-print(json.dumps({"host": host, "path": sys.executable, "real": os.path.realpath(sys.executable)}))
+print(json.dumps({"host": host, "path": sys.executable, "real": os.path.realpath(sys.executable)}, ensure_ascii=False))
 """
 
 _BUILD = """\
@@ -33,7 +34,7 @@ def _find_python(rctx, hosts):
     tried = []
     for candidate in _candidates(rctx, hosts):
         # A version manager's shim picks by working directory.
-        result = rctx.execute([candidate, "-I", "-c", _PROBE], working_directory = str(rctx.workspace_root))
+        result = rctx.execute([candidate, "-I", "-Xutf8", "-c", _PROBE], working_directory = str(rctx.workspace_root))
         python = json.decode(result.stdout, default = None)
         if python and python["host"] in hosts:
             return python
@@ -53,7 +54,7 @@ def _host_python_impl(rctx):
     rctx.symlink(python["real"], "bin/python3")
     if not rctx.attr.interpreter:
         rctx.watch(python["real"])
-    rctx.file("user_python.txt", python["path"], executable = False)
+    write_file(rctx, "user_python.txt", python["path"])
 
     packages = [dict(lock["files"][file], file = file) for file in lock["hosts"][python["host"]]]
     run_repo_tool(rctx, tools, "install_wheels", {"into": "site", "wheels": fetch_packages(rctx, tools, packages)})

@@ -1,5 +1,7 @@
 """Runs the Python tools from a repository rule, and fetches through Bazel's repository cache."""
 
+load(":repo_text.bzl", "file_url", "write_file")
+
 _SCRATCH = ".scratch"
 
 SOURCE_ATTRS = {
@@ -26,7 +28,7 @@ def repo_tools(rctx, python_repo, watch = []):
     for name in watch:
         rctx.watch(launcher.dirname.get_child("gpu_sandbox/" + name))
     return struct(
-        command = [python_repo.get_child("bin/python3"), "-I", "-S", "-B", launcher, python_repo.get_child("site")],
+        command = [python_repo.get_child("bin/python3"), "-I", "-S", "-B", "-Xutf8", launcher, python_repo.get_child("site")],
         python_repo = python_repo,
     )
 
@@ -46,7 +48,7 @@ def run_repo_tool(rctx, tools, action, request):
     Returns:
       What the action printed.
     """
-    rctx.file(_SCRATCH + "/request.json", json.encode(request))
+    write_file(rctx, _SCRATCH + "/request.json", json.encode(request))
     result = rctx.execute(tools.command + [action, _SCRATCH + "/request.json"], timeout = 6 * 3600)
     if result.return_code:
         if hasattr(rctx, "delete"):  # A module extension's context has none.
@@ -61,20 +63,6 @@ def scratch_path(rctx, name):
 def clean_up(rctx):
     """Removes downloads and requests: Bazel's repository cache keeps what is worth keeping."""
     rctx.delete(_SCRATCH)
-
-def file_url(path):
-    """Spells a local file for Bazel's downloader.
-
-    Args:
-      path: An absolute path.
-
-    Returns:
-      Its file:// URL.
-    """
-    text = str(path)
-    for character, code in [("%", "%25"), (" ", "%20"), ("#", "%23"), ("?", "%3F"), ("[", "%5B"), ("]", "%5D")]:
-        text = text.replace(character, code)
-    return "file://" + text
 
 def _urls_in_index(rctx, tools, package):
     url = "%s/%s/" % (rctx.attr.index_url.rstrip("/"), package["name"])

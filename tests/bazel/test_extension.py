@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 import tarfile
 import uuid
 
 import pytest
 
-from tests.support import cli, compile_c, shared_library, toy_cuda
+from tests.support import cli, compile_c, run, shared_library, toy_cuda
+from tests.support.bazel import bazel_release
 from tests.support.index import pip_env, serve
 
 pytestmark = pytest.mark.bazel
@@ -70,7 +72,8 @@ local_path_override(module_name = "other", path = "other")""",
     assert built["runtime_version"] == "13.0"  # The root module's choice.
     assert "libnvjitlink" in built["components"]
     assert len(user.index.downloads) == 5 and not [n for n in user.index.downloads if "nccl" in n]
-    assert (user.sandbox / "lib/libcusparse.so.12").stat().st_nlink > 1
+    is_linked = (user.sandbox / "lib/libcusparse.so.12").stat().st_nlink > 1
+    assert is_linked == (bazel_release() not in ((9, 0), (9, 1)))
     assert (
         "Left out: nccl, and with it collectives"
         in user.sandbox.with_suffix(".report.txt").read_text()
@@ -118,6 +121,16 @@ def test_a_member_that_escapes_fails_every_time(user):
         assert "would land outside its folder" in user.fails()
 
 
+def test_python_and_wheels_in_a_folder_whose_name_is_not_ascii(user, tmp_path):
+    home = tmp_path / "josé模{%}"
+    run(sys.executable, "-m", "venv", "--without-pip", "--copies", home)
+    user.toy.wheels.rename(home / "wheels")
+    user.env = pip_env(no_index=1, find_links=home / "wheels")
+    user.env["GPU_SANDBOX_PYTHON"] = str(home / "bin/python3")
+    user.write()
+    assert "nccl" in user.build()["components"]
+
+
 def test_urls_go_through_bazels_downloader(user):
     user.write(toolkit=f'urls = ["{user.index.url}/files/{{file}}"]')
     user.env = pip_env(no_index=1)
@@ -137,7 +150,7 @@ def test_an_index_goes_through_bazels_downloader(user, tmp_path):
 
 
 def test_components_from_elsewhere_and_files_of_ones_own(user, tmp_path):
-    folder = user.workspace.path / 'my "nccl"'
+    folder = user.workspace.path / 'my "nccl" é模'
     shared_library(folder / "lib64/libnccl.so.9.1", "int first;", "-Wl,-soname,libnccl.so.9")
     (folder / "lib64/libnccl.so").symlink_to("libnccl.so.9.1")
     archive = user.toy.wheels / "jitlink-archive.tar.gz"
@@ -147,14 +160,14 @@ def test_components_from_elsewhere_and_files_of_ones_own(user, tmp_path):
         'components = ["nccl", "libnvjitlink"], plugin = "xla.so", tools = False, headers = True,'
         ' extra_srcs = ["x/libextra.so", "share/notes.txt", "bin/mine"]',
         module=f"""
-cuda.component(name = "nccl", path = 'my "nccl"', version = '9")#')
+cuda.component(name = "nccl", path = 'my "nccl" é模', version = '9β")#')
 cuda.component(name = "libnvjitlink", path = "more")
 cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.name}"],
                sha256 = "{toy_cuda.sha256(archive.read_bytes())}")""",
     )
     compile_c(user.workspace.path / "gpu/xla.so", toy_cuda.PLUGIN, "-shared", "-fPIC")
     shared_library(user.workspace.path / "gpu/x/libextra.so")
-    user.workspace.write("more/include/more.h", "")
+    user.workspace.write("more/include/möre.h", "")
     user.workspace.write("gpu/bin/mine", "#!/bin/sh")
     user.workspace.write("gpu/share/notes.txt", "mine")
     built = user.build()
@@ -164,10 +177,10 @@ cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.n
         "lib/libextra.so",
         "share/notes.txt",
         "include/cuda_cudart.h",
-        "include/more.h",
+        "include/möre.h",
     }
     assert wanted <= built["files"].keys() and os.listdir(user.sandbox / "bin") == ["mine"]
-    assert built["components"]["nccl"]["version"] == '9")#'
+    assert built["components"]["nccl"]["version"] == '9β")#'
     assert not [name for name in user.index.downloads if "pjrt" in name or "nvidia_nccl" in name]
 
     changed = shared_library(

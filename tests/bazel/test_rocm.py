@@ -50,7 +50,7 @@ def lock_of(mirror, tree, name):
 def fake(workspace, tmp_path_factory):
     """The repositories @tree, @locked and @lost, which no mirror has."""
     folder = tmp_path_factory.mktemp("rocm")
-    tree = builders.fake_rocm(folder / "rocm tree")
+    tree = builders.fake_rocm(folder / "rocm tréé")
     builders.fake_rocm(folder / "package/usr", "lib/x86_64-linux-gnu")
     put(workspace.path / "locked.json", lock_of(folder / "mirror", folder / "package", "fake-rocm"))
     put(workspace.path / "lost.json", lock_of(folder / "elsewhere", folder / "package", "lost"))

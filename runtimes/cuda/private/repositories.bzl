@@ -1,5 +1,6 @@
 """The repository rules behind the `cuda` extension."""
 
+load("//rules/private:repo_text.bzl", "from_tag", "write_file")
 load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS", "clean_up", "fetch_packages", "host_tools", "run_repo_tool")
 
 def call_targets(macro, **arguments):
@@ -16,8 +17,9 @@ def _local_source(rctx, given):
 
 def _unpacked_impl(rctx):
     tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py", "../../runtimes/cuda/zlib.bzl"] if rctx.attr.component == "zlib1g" else []))
-    packages = json.decode(rctx.attr.packages)
-    local = [_local_source(rctx, path) for path in rctx.attr.paths]
+    packages = json.decode(from_tag(rctx, rctx.attr.packages))
+    version = from_tag(rctx, rctx.attr.version)
+    local = [_local_source(rctx, path) for path in from_tag(rctx, rctx.attr.paths)]
     folders = tuple([str(path) + "/" for path in local if path.is_dir])
     sources = [str(path) for path in local] + fetch_packages(rctx, tools, packages)
 
@@ -28,13 +30,13 @@ def _unpacked_impl(rctx):
         "major": rctx.attr.major,
         "packages": [{key: each[key] for key in each if key != "urls"} for each in packages],
         "sources": sources,
-        "version": rctx.attr.version,
+        "version": version,
     }))
     clean_up(rctx)
     for origin in [origin for origin in found["origins"].values() if origin.startswith(folders)]:
         rctx.watch(origin)
         rctx.path(origin).dirname.readdir(watch = "yes")
-    rctx.file("BUILD.bazel", call_targets("unpacked_targets", name = rctx.attr.component, version = rctx.attr.version, roles = found["roles"]))
+    write_file(rctx, "BUILD.bazel", call_targets("unpacked_targets", name = rctx.attr.component, version = version, roles = found["roles"]))
 
 unpacked = repository_rule(
     implementation = _unpacked_impl,

@@ -1,6 +1,7 @@
 """The repository rule behind the `rocm` extension."""
 
-load("//rules/private:repo_tool.bzl", "clean_up", "file_url", "host_tools", "run_repo_tool", "scratch_path")
+load("//rules/private:repo_text.bzl", "file_url", "from_tag", "write_file")
+load("//rules/private:repo_tool.bzl", "clean_up", "host_tools", "run_repo_tool", "scratch_path")
 
 SELECTION_ATTRS = {
     "data": attr.string_list(
@@ -47,7 +48,7 @@ def _local(rctx, text):
 
 def _repository_impl(rctx):
     tools = host_tools(rctx, watch = _WATCHED)
-    paths = [_local(rctx, text) for text in rctx.attr.paths]
+    paths = [_local(rctx, text) for text in from_tag(rctx, rctx.attr.paths)]
     if rctx.attr.lock:
         rctx.watch(rctx.attr.lock)
         packages = json.decode(run_repo_tool(rctx, tools, "rocm_lock", {"path": str(rctx.path(rctx.attr.lock))}))
@@ -55,8 +56,8 @@ def _repository_impl(rctx):
 
     rctx.report_progress("Unpacking ROCm")
     found = json.decode(run_repo_tool(rctx, tools, "rocm_unpack", {
-        "data": rctx.attr.data,
-        "exclude": rctx.attr.exclude,
+        "data": from_tag(rctx, rctx.attr.data),
+        "exclude": from_tag(rctx, rctx.attr.exclude),
         "paths": [str(path) for path in paths],
     }))
     clean_up(rctx)
@@ -67,7 +68,7 @@ def _repository_impl(rctx):
 
     # As JSON in a string, whatever a file is called stays text.
     call = "rocm_targets(json.decode(%r))" % json.encode(found["components"])
-    rctx.file("BUILD.bazel", 'load(%r, "rocm_targets")\n\n%s\n' % (str(Label(":targets.bzl")), call))
+    write_file(rctx, "BUILD.bazel", 'load(%r, "rocm_targets")\n\n%s\n' % (str(Label(":targets.bzl")), call))
 
 rocm_repository = repository_rule(
     implementation = _repository_impl,

@@ -1,11 +1,10 @@
 """Unpacks a CUDA component into a repository, and prints what is there."""
 
 import dataclasses
-import json
 from pathlib import Path
 
 from gpu_sandbox.base.text import json_bytes
-from gpu_sandbox.cli.actions import Request
+from gpu_sandbox.cli.actions import Request, reply
 from gpu_sandbox.cuda import zlib
 from gpu_sandbox.sandbox.components import load_runtime
 from gpu_sandbox.sandbox.unpack import Unpacker
@@ -24,4 +23,4 @@ def run(request: Request) -> None:
     files = {path: dataclasses.asdict(entry) for path, entry in sorted(unpacker.files.items())}
     Path("index.json").write_bytes(json_bytes({"packages": request["packages"], "files": files}))
     roles = {path: entry["role"] for path, entry in files.items()}
-    print(json.dumps({"roles": roles, "origins": unpacker.origins}))
+    reply({"roles": roles, "origins": unpacker.origins})

@@ -1,9 +1,8 @@
 """Gets locked files through pip, and prints where they are."""
 
-import json
 from pathlib import Path
 
-from gpu_sandbox.cli.actions import Request
+from gpu_sandbox.cli.actions import Request, reply
 from gpu_sandbox.packages.pip import Pip
 from gpu_sandbox.sandbox.manifest import Origin
 
@@ -13,4 +12,4 @@ def run(request: Request) -> None:
         Origin(p["name"], p["version"], p["file"], p["sha256"]) for p in request["packages"]
     ]
     pip = Pip(Path(request["python"]).read_text(), cache=False)
-    print(json.dumps([str(path) for path in pip.download(packages, Path(request["into"]))]))
+    reply([str(path) for path in pip.download(packages, Path(request["into"]))])

@@ -1,11 +1,10 @@
 """Lays out ROCm's trees and packages in a repository, and prints what is there."""
 
 import dataclasses
-import json
 from pathlib import Path
 
 from gpu_sandbox.base.text import json_bytes
-from gpu_sandbox.cli.actions import Request
+from gpu_sandbox.cli.actions import Request, reply
 from gpu_sandbox.rocm.unpack import unpack
 
 
@@ -24,12 +23,10 @@ def run(request: Request) -> None:
         for name, each in components.items()
     }
     outside = [path for path in read if not path.is_relative_to(Path.cwd())]
-    print(
-        json.dumps(
-            {
-                "components": summary,
-                "files": [str(path) for path in outside if not path.is_dir()],
-                "folders": [str(path) for path in outside if path.is_dir()],
-            }
-        )
+    reply(
+        {
+            "components": summary,
+            "files": [str(path) for path in outside if not path.is_dir()],
+            "folders": [str(path) for path in outside if path.is_dir()],
+        }
     )
