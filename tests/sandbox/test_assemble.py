@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import os
@@ -177,11 +178,16 @@ def test_a_stopped_run_leaves_nothing_for_long(tmp_path, toy, number):
     os.mkfifo(tmp_path / "fifo")
     with open(os.open(tmp_path / "fifo", os.O_RDWR)) as fifo:
         process = subprocess.Popen(
-            command(toy, tmp_path / "out"), env=os.environ | {"CC": str(slow)}, cwd=ROOT / "tools"
+            command(toy, tmp_path / "out"),
+            env=os.environ | {"CC": str(slow)},
+            cwd=ROOT / "tools",
+            start_new_session=True,
         )
         fifo.readline()
         process.send_signal(number)
         assert process.wait() in (128 + number, -signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # A killed run's compilers outlive it.
+            os.killpg(process.pid, signal.SIGKILL)
     assert not (tmp_path / "out").exists()
     if number == signal.SIGKILL:
         run(*command(toy, tmp_path / "out"), cwd=ROOT / "tools")
