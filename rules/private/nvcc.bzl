@@ -60,9 +60,13 @@ def compile_image(ctx, *, toolkit, host, context, copts, source, capability, out
     # Names in an anonymous namespace get a hash of this, which would be the source's real path.
     args.add("-Xcicc=--orig_src_path_name=" + source.path.replace(",", "_").replace(" ", "_"))
     args.add_all(["-Wno-deprecated-gpu-targets"] + copts + ["-o", output, source])
-    ctx.actions.run(
-        executable = toolkit.path + "/bin/nvcc",
-        arguments = [args],
+
+    # nvcc names its temporary files by process ID, which is the same in every sandbox of Bazel's.
+    # In a shared /tmp, one action could get another's code. A shell sets TMPDIR, since Bazel
+    # overrides the one in `env`.
+    ctx.actions.run_shell(
+        command = 'TMPDIR=$1 exec "${@:2}"',
+        arguments = [output.dirname, toolkit.path + "/bin/nvcc", args],
         inputs = depset([source], transitive = [context.headers]),
         tools = depset([toolkit], transitive = [host.files]),
         outputs = [output],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -148,6 +149,20 @@ def test_an_image_does_not_depend_on_where_its_source_is(workspace):
         )
         built.add((workspace.path / "bazel-bin/same/k.images/k.sm_90.cubin").read_bytes())
     assert len(built) == 1 and b"_GLOBAL__N_" in built.pop()
+
+
+def test_nvcc_keeps_its_temporary_files_beside_the_image(workspace):
+    """Sandboxed actions share their process ID and may share /tmp, so the names would collide."""
+    workspace.write("temp/my k.cu", "__global__ void k() {}")
+    workspace.write(
+        "temp/BUILD",
+        LOADS + 'cuda_kernels(name = "k", srcs = ["my k.cu"], capabilities = ["9.0"],'
+        ' copts = ["--verbose"])',
+    )
+    said = workspace.bazel("build", "--output_groups=images", "//temp:k").stderr
+    (folder,) = set(re.findall(r'([^\s"=]*)/tmpxft_', said))
+    assert re.fullmatch(r"bazel-out/[^/]+/bin/temp/k\.images", folder)
+    assert len(os.listdir(workspace.path / "bazel-bin/temp/k.images")) == 2
 
 
 def test_the_flag_reaches_kernels_genrules_and_nccl_ep(workspace):
