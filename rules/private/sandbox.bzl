@@ -43,7 +43,7 @@ def sandbox(name, *, runtime, runtime_version, shim, parts, extra_srcs = [], max
         spdx = "Apache-2.0",
         placed = {
             shim: "lib/" + runtime["shim"],
-            Label("//runtimes/common:libgpu_sandbox.so.0"): "lib/libgpu_sandbox.so.0",
+            Label("//runtimes/common:shipped_loader"): "lib/libgpu_sandbox.so.0",
             Label("//:LICENSE"): "licenses/gpu_sandbox/LICENSE",
         },
         **helper

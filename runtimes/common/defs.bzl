@@ -3,6 +3,7 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("//rules/private:macros.bzl", "helper_attrs")  # buildifier: disable=bzl-visibility
+load("//rules/private:shipped_library.bzl", "shipped_library")  # buildifier: disable=bzl-visibility
 load("//rules/private:tool.bzl", "TOOLCHAIN", "run_tool")  # buildifier: disable=bzl-visibility
 load(":native.bzl", "COPTS", "SHARED_LINKOPTS", "SHIM_LINKOPTS")
 
@@ -72,4 +73,4 @@ def shim_library(name, runtime, visibility = None, **kwargs):
         **kwargs
     )
     shared_object(name = runtime["shim"], deps = [name + "_lib"], linkopts = SHIM_LINKOPTS, **private)
-    native.filegroup(name = name, srcs = [runtime["shim"]], visibility = visibility, **kwargs)
+    shipped_library(name = name, src = runtime["shim"], visibility = visibility, **kwargs)

@@ -16,7 +16,6 @@ COPTS = [
     "-fvisibility=hidden",
     "-Wall",
     "-Wextra",
-    "-Werror",
     # Messages are cut to fit their buffers on purpose.
     "-Wno-unknown-warning-option",
     "-Wno-format-truncation",

@@ -57,6 +57,9 @@ ZLIB_COPTS = [
     "-std=c11",
     "-O1",  # It runs as fast as with -O2, and compiles in two thirds of the time.
     "-w",
+    # These undo what a framework may set for its whole build: the version script picks the exports.
+    "-fno-lto",
+    "-fvisibility=default",
     "-DNDEBUG",
     "-D_GNU_SOURCE",
     "-D_LARGEFILE64_SOURCE=1",

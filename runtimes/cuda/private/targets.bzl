@@ -4,6 +4,7 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("//rules/private:component.bzl", "component", "unavailable")
 load("//rules/private:sandbox.bzl", "by_architecture")
+load("//rules/private:shipped_library.bzl", "shipped_library")
 load("//runtimes/cuda:zlib.bzl", "ZLIB_COPTS", "ZLIB_LINKOPTS", "ZLIB_UNITS")
 load(":choice.bzl", "component_data", "manifest_name")
 
@@ -26,6 +27,7 @@ def _zlib():
         textual_hdrs = native.glob(["src/**/*.c", "src/**/*.h"], exclude = ["src/*.unit.c"]),
         copts = ZLIB_COPTS + ["-include", "$(execpath %s)" % old_glibc],
         additional_compiler_inputs = [old_glibc],
+        features = ["-layering_check", "-parse_headers"],
         includes = ["src"],
         linkstatic = True,
         alwayslink = True,
@@ -38,7 +40,8 @@ def _zlib():
         linkshared = True,
         deps = [":objects"],
     )
-    return ["lib/libz.so.1"]
+    shipped_library(name = "lib/shipped", src = "lib/libz.so.1")
+    return ["lib/shipped"]
 
 def unpacked_targets(name, version, roles):
     """The targets of one architecture's files.
