@@ -64,6 +64,23 @@ def clean_up(rctx):
     """Removes downloads and requests: Bazel's repository cache keeps what is worth keeping."""
     rctx.delete(_SCRATCH)
 
+def local_path(rctx, text, setting):
+    """Finds and watches a user's file or folder, or fails.
+
+    Args:
+      rctx: The repository context.
+      text: Its path: absolute, or from the root module's folder.
+      setting: Where the user wrote it, for the message.
+
+    Returns:
+      The path.
+    """
+    path = rctx.path(text) if text.startswith("/") else rctx.workspace_root.get_child(text)
+    rctx.watch(path)
+    if not path.exists:
+        fail("\n%s: does not exist. Correct %s." % (path, setting))
+    return path
+
 def _urls_in_index(rctx, tools, package):
     url = "%s/%s/" % (rctx.attr.index_url.rstrip("/"), package["name"])
     page = scratch_path(rctx, "index.html")

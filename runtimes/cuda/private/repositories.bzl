@@ -1,25 +1,19 @@
 """The repository rules behind the `cuda` extension."""
 
 load("//rules/private:repo_text.bzl", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS", "clean_up", "fetch_packages", "host_tools", "run_repo_tool")
+load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS", "clean_up", "fetch_packages", "host_tools", "local_path", "run_repo_tool")
 
 def call_targets(macro, **arguments):
     """A BUILD file that calls one macro of targets.bzl. `repr` keeps users' text as text."""
     lines = ["    %s = %r,\n" % item for item in arguments.items()]
     return "load(%r, %r)\n\n%s(\n%s)\n" % (str(Label(":targets.bzl")), macro, macro, "".join(lines))
 
-def _local_source(rctx, given):
-    path = rctx.path(given) if given.startswith("/") else rctx.workspace_root.get_child(given)
-    rctx.watch(path)
-    if not path.exists:
-        fail("\n%s: does not exist. Correct the `path` of cuda.component(name = %r)." % (path, rctx.attr.component))
-    return path
-
 def _unpacked_impl(rctx):
     tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py", "../../runtimes/cuda/zlib.bzl"] if rctx.attr.component == "zlib1g" else []))
     packages = json.decode(from_tag(rctx, rctx.attr.packages))
     version = from_tag(rctx, rctx.attr.version)
-    local = [_local_source(rctx, path) for path in from_tag(rctx, rctx.attr.paths)]
+    setting = "the `path` of cuda.component(name = %r)" % rctx.attr.component
+    local = [local_path(rctx, path, setting) for path in from_tag(rctx, rctx.attr.paths)]
     folders = tuple([str(path) + "/" for path in local if path.is_dir])
     sources = [str(path) for path in local] + fetch_packages(rctx, tools, packages)
 

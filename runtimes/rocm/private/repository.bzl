@@ -1,7 +1,7 @@
 """The repository rule behind the `rocm` extension."""
 
 load("//rules/private:repo_text.bzl", "file_url", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "clean_up", "host_tools", "run_repo_tool", "scratch_path")
+load("//rules/private:repo_tool.bzl", "clean_up", "host_tools", "local_path", "run_repo_tool", "scratch_path")
 
 SELECTION_ATTRS = {
     "data": attr.string_list(
@@ -39,16 +39,9 @@ def _fetch(rctx, tools, package):
     rctx.download(file_url(found), path, sha256 = package["sha256"])
     return path
 
-def _local(rctx, text):
-    path = rctx.path(text) if text.startswith("/") else rctx.workspace_root.get_child(text)
-    rctx.watch(path)
-    if not path.exists:
-        fail("\n%s: does not exist. Correct the `paths` of rocm.source." % path)
-    return path
-
 def _repository_impl(rctx):
     tools = host_tools(rctx, watch = _WATCHED)
-    paths = [_local(rctx, text) for text in from_tag(rctx, rctx.attr.paths)]
+    paths = [local_path(rctx, text, "the `paths` of rocm.source") for text in from_tag(rctx, rctx.attr.paths)]
     if rctx.attr.lock:
         rctx.watch(rctx.attr.lock)
         packages = json.decode(run_repo_tool(rctx, tools, "rocm_lock", {"path": str(rctx.path(rctx.attr.lock))}))
