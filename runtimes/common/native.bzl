@@ -1,6 +1,6 @@
 """How the shim and the loader are compiled, by Bazel and by `gpu-sandbox assemble` alike.
 
-Only literals may stand here: Python reads this file too. Paths are relative to this folder.
+Only literals may stand here: Python reads this file too.
 """
 
 COPTS = [
@@ -34,22 +34,3 @@ SHARED_LINKOPTS = [
 ]
 
 SHIM_LINKOPTS = ["-Wl,-z,initfirst"]
-
-SHIM_SOURCES = [
-    "shim/directory.c",
-    "shim/elf_file.c",
-    "shim/entry.c",
-    "shim/group.c",
-    "shim/loaded.c",
-    "shim/names.c",
-    "shim/plan.c",
-    "shim/report.c",
-]
-
-LOADER_SOURCES = [
-    "loader/cuda_driver.c",
-    "loader/environment.c",
-    "loader/find.c",
-    "loader/load.c",
-    "loader/runfiles.c",
-]

@@ -77,7 +77,7 @@ def build_libdl_stub(compiler: Sequence[str], folder: Path) -> Path:
 
 
 def _build(
-    compiler: Sequence[str], names: Sequence[str], config: str, flags: Sequence[str], out: Path
+    compiler: Sequence[str], unit: str, config: str, flags: Sequence[str], out: Path
 ) -> None:
     data, common = load_data("common/native.bzl"), runtimes_dir() / "common"
     with tempfile.TemporaryDirectory() as scratch:
@@ -87,7 +87,7 @@ def _build(
         includes = [f"-I{common / 'shim'}", f"-I{common / 'include'}"]
         compile_shared(
             compiler,
-            [*(common / name for name in names), generated, libdl],
+            [common / unit, generated, libdl],
             [*data["COPTS"], *includes, *flags],
             out,
         )
@@ -99,10 +99,10 @@ def build_shim(
     """Build the shim of `runtime` as the file `out`."""
     data = load_data("common/native.bzl")
     flags = [f"-Wl,-soname,{runtime.shim}", *data["SHIM_LINKOPTS"], *flags]
-    _build(compiler, data["SHIM_SOURCES"], native_config.shim_source(runtime), flags, out)
+    _build(compiler, "shim/unit.c", native_config.shim_source(runtime), flags, out)
 
 
 def build_loader(compiler: Sequence[str], out: Path, flags: Sequence[str] = ()) -> None:
     """Build the loader as the file `out`."""
-    sources = load_data("common/native.bzl")["LOADER_SOURCES"]
-    _build(compiler, sources, native_config.loader_source(), [f"-Wl,-soname,{LOADER}", *flags], out)
+    flags = [f"-Wl,-soname,{LOADER}", *flags]
+    _build(compiler, "loader/unit.c", native_config.loader_source(), flags, out)
