@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.edits import Edits
 from gpu_sandbox.elf.image import open_image
-from gpu_sandbox.elf.planner import plan
 from gpu_sandbox.elf.source import StrPath
-from gpu_sandbox.elf.writer import staged
 
 
 def apply(path: StrPath, edits: Edits, output: StrPath | None = None) -> None:
@@ -15,6 +13,10 @@ def apply(path: StrPath, edits: Edits, output: StrPath | None = None) -> None:
 
     The result appears whole or not at all. In place, a file that needs no change is not touched.
     """
+    # Imported late: most processes only read.
+    from gpu_sandbox.elf.planner import plan
+    from gpu_sandbox.elf.writer import staged
+
     with open_image(path) as image:
         planned = plan(Dynamic(image), [edits])
         if planned.patches or output is not None:

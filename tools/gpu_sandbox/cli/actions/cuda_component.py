@@ -5,7 +5,6 @@ from pathlib import Path
 
 from gpu_sandbox.base.text import json_bytes
 from gpu_sandbox.cli.actions import Request, reply
-from gpu_sandbox.cuda import zlib
 from gpu_sandbox.sandbox.components import load_runtime
 from gpu_sandbox.sandbox.unpack import Unpacker
 
@@ -19,6 +18,8 @@ def run(request: Request) -> None:
         unpacker.add(Path(source), request["hashes"])
     unpacker.check_found(request["sources"])
     if component.sources:
+        from gpu_sandbox.cuda import zlib  # Slow to import, and only one component needs it.
+
         zlib.configure(Path("src"))
     files = {path: dataclasses.asdict(entry) for path, entry in sorted(unpacker.files.items())}
     Path("index.json").write_bytes(json_bytes({"packages": request["packages"], "files": files}))
