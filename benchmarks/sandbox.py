@@ -15,11 +15,11 @@ from pathlib import Path
 
 from benchmarks.measure import Contender, print_table, race
 from gpu_sandbox.base.atomic import remove_tree
-from gpu_sandbox.cuda import embedding
-from gpu_sandbox.cuda.choice import Choice, choose_components, default_components
-from gpu_sandbox.cuda.locks import find_lock
 from gpu_sandbox.packages.lock import Package
 from gpu_sandbox.packages.pip import Pip
+from gpu_sandbox.spec.choice import Choice, choose_components, default_components
+from gpu_sandbox.spec.locks import find_lock
+from gpu_sandbox.vendors.cuda import embedding
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = (sys.executable, "-m", "gpu_sandbox")

@@ -23,7 +23,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tools"))
 
-from gpu_sandbox.sandbox.components import LOADER, load_runtime  # noqa: E402
+from gpu_sandbox.spec.components import LOADER, load_runtime  # noqa: E402
 
 WORKLOAD = [sys.executable, str(HERE / "gpu_workload.py")]
 ENVIRON = {**os.environ, "PYTHONPATH": sys.path[0], "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}

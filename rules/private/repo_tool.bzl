@@ -37,7 +37,7 @@ def host_tools(rctx, watch = []):
     return repo_tools(rctx, rctx.path(Label("@gpu_sandbox_python//:BUILD.bazel")).dirname, watch)
 
 def run_repo_tool(rctx, tools, action, request):
-    """Hands `request` to gpu_sandbox.cli.actions.<action>, or fails with its message.
+    """Hands `request` to gpu_sandbox.actions.<action>, or fails with its message.
 
     Args:
       rctx: The repository context.

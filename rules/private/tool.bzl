@@ -7,7 +7,7 @@ def tool_command(ctx, action, path = lambda file: file.path):
 
     Args:
       ctx: The context of a rule that has TOOLCHAIN.
-      action: A module of gpu_sandbox.cli.actions.
+      action: A module of gpu_sandbox.actions.
       path: Spells a File's path.
 
     Returns:
@@ -21,7 +21,7 @@ def tool_command(ctx, action, path = lambda file: file.path):
     )
 
 def run_tool(ctx, *, action, request, inputs, outputs, **kwargs):
-    """Declares an action that hands `request` to gpu_sandbox.cli.actions.<action>.
+    """Declares an action that hands `request` to gpu_sandbox.actions.<action>.
 
     Args:
       ctx: The context of a rule that has TOOLCHAIN.

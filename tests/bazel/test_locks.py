@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gpu_sandbox.cuda.locks import shipped_versions
+from gpu_sandbox.spec.locks import shipped_versions
 from tests.support import ROOT, cli, compile_c, run
 
 pytestmark = [pytest.mark.bazel, pytest.mark.wide]

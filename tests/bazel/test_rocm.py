@@ -10,7 +10,7 @@ import pytest
 
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.packages.deb_lock import Lock, Package
-from gpu_sandbox.sandbox.components import host_libraries
+from gpu_sandbox.spec.components import host_libraries
 from tests.rocm import builders, real
 from tests.rocm.builders import listing, put
 from tests.rocm.loading import load, make_decoys

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from gpu_sandbox.sandbox.components import load_runtime
+from gpu_sandbox.spec.components import load_runtime
 from tests.support import cli, run
 
 pytestmark = [pytest.mark.wide, pytest.mark.real]

@@ -2,7 +2,7 @@ import ctypes
 
 import pytest
 
-from gpu_sandbox.cuda import embedding
+from gpu_sandbox.vendors.cuda import embedding
 from tests.support import ROOT, run
 
 KERNELS = ROOT / "runtimes/cuda/kernels"

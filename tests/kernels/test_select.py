@@ -6,7 +6,7 @@ import pytest
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.cuda import embedding
+from gpu_sandbox.vendors.cuda import embedding
 from tests.support import run
 
 TABLE = load_data("cuda/capabilities.bzl")["CAPABILITIES"]

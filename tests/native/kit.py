@@ -9,8 +9,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_sandbox.sandbox import native
-from gpu_sandbox.sandbox.components import LOADER, host_libraries, load_runtime
+from gpu_sandbox.assembly import native
+from gpu_sandbox.spec.components import LOADER, host_libraries, load_runtime
 from tests.support import TOOLS, run, shared_library
 
 HERE = Path(__file__).parent

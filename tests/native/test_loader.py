@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from gpu_sandbox import GpuSandboxError
-from gpu_sandbox.sandbox import environment
+from gpu_sandbox.launch import environment
 from tests.native import kit
 from tests.native.kit import Sandbox, fake_driver
 from tests.support import ROOT, compile_c, run

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gpu_sandbox import GpuSandboxError
-from gpu_sandbox.sandbox import native
+from gpu_sandbox.assembly import native
 from tests.native import kit
 from tests.support import ROOT, compile_c, run
 
@@ -90,7 +90,8 @@ def test_another_checkout_path_gives_the_same_bytes(tmp_path):
         shutil.copytree(ROOT / folder, other / folder)
     script = """if True:
         from pathlib import Path
-        from gpu_sandbox.sandbox import components, native
+        from gpu_sandbox.spec import components
+        from gpu_sandbox.assembly import native
         native.build_shim(components.load_runtime("cuda"), ["gcc"], Path("shim"))
         native.build_loader(["gcc"], Path("loader"))
         print(native.__file__)"""

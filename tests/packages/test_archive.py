@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_sandbox import GpuSandboxError
+from gpu_sandbox.assembly.unpack import Unpacker
 from gpu_sandbox.packages import archive
-from gpu_sandbox.sandbox.components import load_runtime
-from gpu_sandbox.sandbox.unpack import Unpacker
+from gpu_sandbox.spec.components import load_runtime
 from tests.support.toy_cuda import sha256
 
 KINDS = ["zip", "stored", "tar", "gz", "xz", "bz2", "zst"]

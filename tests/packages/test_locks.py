@@ -5,10 +5,10 @@ import pytest
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.cuda.choice import Choice, choose_components, default_components
-from gpu_sandbox.cuda.locks import find_lock, shipped_versions
 from gpu_sandbox.packages.lock import ARCHITECTURES, Package
 from gpu_sandbox.packages.pip import Pip
+from gpu_sandbox.spec.choice import Choice, choose_components, default_components
+from gpu_sandbox.spec.locks import find_lock, shipped_versions
 from tests.support import ROOT, cli, shared_library
 from tests.support.index import pip_env
 from tests.support.toy_cuda import write_wheel

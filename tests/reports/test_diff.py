@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gpu_sandbox.sandbox.reports import diff
+from gpu_sandbox.report import diff
 from tests.reports import toy
 from tests.support import cli
 

@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gpu_sandbox.sandbox import graph, inventory
-from gpu_sandbox.sandbox.reports import picture
-from gpu_sandbox.sandbox.reports.picture_layout import lay_out
+from gpu_sandbox.model import graph, inventory
+from gpu_sandbox.report import picture
+from gpu_sandbox.report.picture_layout import lay_out
 from tests.reports import toy
 from tests.support import ROOT, cli
 

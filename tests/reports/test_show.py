@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from gpu_sandbox.sandbox import graph, inventory
-from gpu_sandbox.sandbox.reports import why
+from gpu_sandbox.model import graph, inventory
+from gpu_sandbox.report import why
 from tests.reports import toy
 from tests.support import cli
 

@@ -6,8 +6,8 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from gpu_sandbox.sandbox import manifest
-from gpu_sandbox.sandbox.manifest import ComponentEntry, FileEntry, Manifest, Origin
+from gpu_sandbox.model import manifest
+from gpu_sandbox.model.manifest import ComponentEntry, FileEntry, Manifest, Origin
 from tests.support import cli, shared_library
 
 ROLES = {"bin": "tool", "include": "header", "licenses": "license"}

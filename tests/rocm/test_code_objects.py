@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.rocm import code_object
-from gpu_sandbox.rocm.prune import prune
-from gpu_sandbox.rocm.targets import names, parse_list
+from gpu_sandbox.vendors.rocm import code_object
+from gpu_sandbox.vendors.rocm.prune import prune
+from gpu_sandbox.vendors.rocm.targets import names, parse_list
 from tests.rocm import builders, real
 from tests.rocm.builders import compiled, listing, put
 from tests.support import cli, run

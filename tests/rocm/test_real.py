@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpu_sandbox.rocm import code_object, folder, tensile_check
+from gpu_sandbox.vendors.rocm import code_object, folder, tensile_check
 from tests.rocm import real
 from tests.rocm.builders import decoded, listing
 from tests.support import ROOT, run

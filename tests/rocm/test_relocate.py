@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_sandbox.rocm import relocate
+from gpu_sandbox.vendors.rocm import relocate
 from tests.rocm.builders import put
 from tests.support import cli, run
 

@@ -1,7 +1,7 @@
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.rocm.targets import names, parse_list, recognise
+from gpu_sandbox.vendors.rocm.targets import names, parse_list, recognise
 
 
 @pytest.mark.parametrize(

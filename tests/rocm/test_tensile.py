@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.rocm import folder, tensile_check, tensile_index
-from gpu_sandbox.rocm.prune import prune
-from gpu_sandbox.rocm.targets import parse_list
+from gpu_sandbox.vendors.rocm import folder, tensile_check, tensile_index
+from gpu_sandbox.vendors.rocm.prune import prune
+from gpu_sandbox.vendors.rocm.targets import parse_list
 from tests.rocm.builders import (
     ANY,
     code_object,

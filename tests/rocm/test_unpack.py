@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.rocm.unpack import unpack
+from gpu_sandbox.vendors.rocm.unpack import unpack
 from tests.rocm.builders import debian_package, fake_rocm, listing, put
 from tests.support import run, shared_library
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gpu_sandbox.cuda.locks import find_lock
+from gpu_sandbox.spec.locks import find_lock
 from tests.support import ROOT, copy_checkout, run, shared_library
 from tests.support.index import pip_env
 

@@ -7,7 +7,7 @@ import pytest
 
 from gpu_sandbox import elf
 from gpu_sandbox.cli.vendors import verify_directory
-from gpu_sandbox.sandbox import manifest
+from gpu_sandbox.model import manifest
 from tests.support import cli, compile_c, shared_library
 from tests.support.toy_cuda import PLUGIN
 

@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from gpu_sandbox.sandbox import doctor_host, doctor_probe, loading
+from gpu_sandbox.doctor import host as doctor_host
+from gpu_sandbox.doctor import probe as doctor_probe
+from gpu_sandbox.launch import loading
 from tests.native import kit
 from tests.support import cli, shared_library
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from gpu_sandbox.sandbox import loading
-from gpu_sandbox.sandbox.components import LOADER, load_runtime, matches
+from gpu_sandbox.launch import loading
+from gpu_sandbox.spec.components import LOADER, load_runtime, matches
 from tests.native import kit
 from tests.support import ROOT, cli, run, shared_library
 

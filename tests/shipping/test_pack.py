@@ -10,10 +10,10 @@ import tarfile
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.sandbox import inventory, manifest
-from gpu_sandbox.sandbox.shipping import pack
-from gpu_sandbox.sandbox.shipping.compress import compressing
-from gpu_sandbox.sandbox.shipping.tar import tar_chunks
+from gpu_sandbox.model import inventory, manifest
+from gpu_sandbox.ship import pack
+from gpu_sandbox.ship.compress import compressing
+from gpu_sandbox.ship.tar import tar_chunks
 from tests.reports import toy
 from tests.support import cli, run
 

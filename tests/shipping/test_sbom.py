@@ -5,9 +5,9 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from gpu_sandbox.sandbox import manifest
-from gpu_sandbox.sandbox.manifest import Origin
-from gpu_sandbox.sandbox.shipping import sbom
+from gpu_sandbox.model import manifest
+from gpu_sandbox.model.manifest import Origin
+from gpu_sandbox.ship import sbom
 from tests.reports import toy
 from tests.support import cli, run
 

@@ -1,7 +1,7 @@
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.sandbox import size_limit
+from gpu_sandbox.model import size_limit
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import os
 import random
 from pathlib import Path
 
+from gpu_sandbox.actions import copy_to_directory
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.cli.actions import copy_to_directory
 
 # bazel-lib would take a root off part of a name. So no folder's name starts another's, and the
 # last of the folder globs is never a root.

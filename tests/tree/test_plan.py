@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from gpu_sandbox.actions.copy_to_directory import run
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.cli.actions.copy_to_directory import run
 from gpu_sandbox.tree import walk
 from tests.tree.requests import read_tree, request
 

@@ -14,6 +14,8 @@ __version__ = "0.1.0"
 
 def activate(directory: str | os.PathLike[str]) -> None:
     """Make JAX in this process use the sandbox in `directory`. Call it before importing JAX."""
-    from gpu_sandbox.cuda import activation  # Imported late: every command starts through here.
+    from gpu_sandbox.clients import (
+        jax as activation,  # Imported late: every command starts through here.
+    )
 
     activation.activate(directory)

@@ -9,7 +9,7 @@ def call_targets(macro, **arguments):
     return "load(%r, %r)\n\n%s(\n%s)\n" % (str(Label(":targets.bzl")), macro, macro, "".join(lines))
 
 def _unpacked_impl(rctx):
-    tools = host_tools(rctx, watch = ["sandbox/unpack.py"] + (["cuda/zlib.py", "../../runtimes/cuda/zlib.bzl"] if rctx.attr.component == "zlib1g" else []))
+    tools = host_tools(rctx, watch = ["assembly/unpack.py"] + (["vendors/cuda/zlib.py", "../../runtimes/cuda/zlib.bzl"] if rctx.attr.component == "zlib1g" else []))
     packages = json.decode(from_tag(rctx, rctx.attr.packages))
     version = from_tag(rctx, rctx.attr.version)
     setting = "the `path` of cuda.component(name = %r)" % rctx.attr.component

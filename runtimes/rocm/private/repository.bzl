@@ -19,7 +19,7 @@ SELECTION_ATTRS = {
     ),
 }
 
-_WATCHED = ["rocm/%s.py" % name for name in ["relocate", "selection", "sources", "unpack"]]
+_WATCHED = ["vendors/rocm/%s.py" % name for name in ["relocate", "selection", "sources", "unpack"]]
 
 def _fetch(rctx, tools, package):
     path = scratch_path(rctx, package["path"])

@@ -34,11 +34,11 @@ def _usage() -> str:
 def _dispatch(argv: list[str]) -> int:
     name = argv[0] if argv else ""
     if name in COMMANDS:
-        return int(importlib.import_module(f"gpu_sandbox.cli.{name}").main(argv[1:]))
+        return int(importlib.import_module(f"gpu_sandbox.cli.commands.{name}").main(argv[1:]))
     if name == "_action":
         with open(argv[2], encoding="utf-8", errors="surrogateescape") as stream:
             request = json.load(stream)
-        importlib.import_module(f"gpu_sandbox.cli.actions.{argv[1]}").run(request)
+        importlib.import_module(f"gpu_sandbox.actions.{argv[1]}").run(request)
     elif name == "--version":
         print(f"gpu-sandbox {__version__}")
     elif name in ("-h", "--help", "help"):

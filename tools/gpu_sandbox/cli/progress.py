@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from gpu_sandbox.base.units import format_size
-from gpu_sandbox.cuda.assembly import Progress
+from gpu_sandbox.vendors.cuda.assembly import Progress
 
 
 class _Lines:

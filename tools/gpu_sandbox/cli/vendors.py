@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpu_sandbox.sandbox.contents import Sandbox
-from gpu_sandbox.sandbox.verify import Report, verify
+from gpu_sandbox.model.contents import Sandbox
+from gpu_sandbox.verify.report import Report, verify
 
 
 def verify_directory(
@@ -13,5 +13,5 @@ def verify_directory(
 ) -> Report:
     """Verify a sandbox. Its vendor's `checks` module has `check(sandbox)` and `needs(sandbox)`."""
     sandbox = Sandbox(directory, allowed)
-    vendor = importlib.import_module(f"gpu_sandbox.{sandbox.runtime.name}.checks")
+    vendor = importlib.import_module(f"gpu_sandbox.vendors.{sandbox.runtime.name}.checks")
     return verify(sandbox, vendor.check(sandbox), vendor.needs(sandbox), hashes=hashes)

@@ -1,0 +1,1 @@
+"""Turns a choice into a plan, and the plan into a directory."""

@@ -1,0 +1,135 @@
+"""Takes a component's files from a wheel, archive or folder, and gives them the sandbox's paths."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from gpu_sandbox import elf
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.packages import archive
+from gpu_sandbox.packages.lock import LockedFile
+from gpu_sandbox.spec.components import Component
+
+SOURCE_ROLE = "source"
+_LICENSE = re.compile(r"(licen[sc]e|copying|copyright|eula|notice)([.-].*)?", re.I)
+_LICENSE_DEPTH = 3  # NAME.dist-info/licenses/FILE; deeper ones are of other things.
+_UNUSABLE = re.compile(r"[\x00-\x1f\x7f:\\]")  # In a Bazel label.
+
+
+@dataclass
+class Unpacker:
+    """Fills `root` with one component. `files` grows with each source that is added."""
+
+    component: Component
+    root: Path
+    major: str  # Of the runtime's version.
+    plugin_path: str
+    headers: bool = True
+    on_progress: Callable[[int], None] = lambda count: None
+    files: dict[str, LockedFile] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)  # Path to what it was taken from.
+
+    def add(self, source: Path, locked: Collection[str] = ()) -> dict[str, LockedFile]:
+        """Take what `source` has of the component, and return that.
+
+        For a wheel whose own hash has been checked, `locked` has the lock's hashes of its files.
+        A file for which the wheel states one of them need not be hashed a second time.
+        """
+        if self.component.plugin and source.is_file() and elf.is_elf(source):
+            self.take(archive.file_member(source, ""), "runtime", self.plugin_path, str(source))
+            return {self.plugin_path: self.files[self.plugin_path]}
+        taken = {}
+        seen: set[Path] = set()
+        for member in archive.members(source):
+            choice = self._choose(member.name) if member.link is None else None
+            if not choice or member.path in seen:  # A folder has many links to each library.
+                continue
+            if member.path:
+                seen.add(member.path)
+            known = member.stated_sha256 if member.stated_sha256 in locked else ""
+            path = self.take(member, *choice, origin=str(source / member.name), sha256=known)
+            taken[path] = self.files[path]
+        return taken
+
+    def take(
+        self, member: archive.Member, role: str, path: str | None, origin: str, sha256: str = ""
+    ) -> str:
+        """Write one member to `path`, or to its soname if that is None, and return the path."""
+        incoming = self.root / f".incoming-{self.component.name}"
+        entry = LockedFile(role, member.size, archive.extract(member, incoming, sha256=sha256))
+        self.on_progress(member.size)
+        path = path or f"{self.component.library_dir}/{_soname(incoming, origin)}"
+        if _UNUSABLE.search(path):
+            cause = "has a colon, backslash or control character in its name"
+            raise GpuSandboxError(origin, cause, "Rename it, or use the published archive.")
+        if role == "license" and self.files.get(path, entry) != entry:
+            path += f".{entry.sha256[:8]}"
+        if path not in self.files:
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            incoming.rename(self.root / path)
+            self.files[path], self.origins[path] = entry, origin
+        elif self.files[path] == entry or role == "header":
+            incoming.unlink()
+        else:
+            raise GpuSandboxError(
+                origin,
+                f"would be {path}, and so would {self.origins[path]}, which differs",
+                "Name a folder or archive that has only one of them.",
+            )
+        return path
+
+    def check_found(self, sources: Iterable[object]) -> None:
+        """Refuse sources that turned out not to hold the component."""
+        wanted = (*self.component.plugin, *self.component.libraries, *self.component.tools)
+        roles = ("runtime", "tool") if wanted else ("header", SOURCE_ROLE)
+        if (wanted or self.headers) and not any(f.role in roles for f in self.files.values()):
+            raise GpuSandboxError(
+                ", ".join(map(str, sources)),
+                f"holds nothing of {self.component.name} ({', '.join(wanted) or 'its sources'})",
+                "Check that it is the right folder or archive.",
+            )
+
+    def _choose(self, name: str) -> tuple[str, str | None] | None:
+        """The role and path of a member that is wanted."""
+        component, parts = self.component, name.split("/")
+        if "stubs" in parts:
+            return None
+        is_license = _LICENSE.fullmatch(parts[-1])
+        license_path = f"licenses/{component.replaces or component.name}/{parts[-1]}"
+        if component.sources:
+            below = _below(name, component.sources)
+            if below == parts[-1] and is_license:
+                return "license", license_path
+            is_source = below and re.fullmatch(r"(arch/generic/)?[\w.-]+\.(c|h|in|empty)", below)
+            return (SOURCE_ROLE, f"src/{below}") if is_source else None
+        if _ends_with(parts, component.plugin):
+            return "runtime", self.plugin_path
+        if _ends_with(parts, (each.format(major=self.major) for each in component.libraries)):
+            return ("runtime", None) if re.search(r"\.so(\.\d+)*$", name) else None
+        for role, paths in (("tool", component.tools), ("runtime", component.data)):
+            if path := next((path for path in paths if _ends_with(parts, [path])), None):
+                return role, path
+        if is_license and len(parts) <= _LICENSE_DEPTH:
+            return "license", license_path
+        below = _below(name, component.headers) if self.headers and component.headers else ""
+        return ("header", f"include/{below}") if below and not below.endswith(".py") else None
+
+
+def _ends_with(parts: list[str], patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase("/".join(parts[-1 - p.count("/") :]), p) for p in patterns)
+
+
+def _below(name: str, folder: str) -> str:
+    return f"/{name}".partition(f"/{folder}/")[2]
+
+
+def _soname(path: Path, origin: str) -> str:
+    try:
+        soname = elf.read(path).soname or origin.rpartition("/")[2]
+    except GpuSandboxError as error:
+        raise GpuSandboxError(origin, error.cause, error.remedy) from error
+    if "/" in soname or soname.startswith("."):
+        raise GpuSandboxError(origin, f"has the soname {soname!r}", "Use the published library.")
+    return soname

@@ -1,0 +1,133 @@
+"""`gpu-sandbox show`."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Any
+
+from gpu_sandbox.base import atomic
+from gpu_sandbox.base.units import format_size
+from gpu_sandbox.cli.common import parser_for, print_json
+from gpu_sandbox.cli.report import check_output, count, print_table
+from gpu_sandbox.model import graph, inventory
+from gpu_sandbox.model.graph import Edge, Graph
+from gpu_sandbox.model.inventory import Inventory
+from gpu_sandbox.report import picture, why
+
+_NOTES = {"needed": "", "dlopen": "dlopen", "optional": "dlopen, optional", "uses": "used"}
+_VERBS = {"needed": "needs", "dlopen": "opens", "optional": "may open", "uses": "uses"}
+_BAR = 20
+
+
+def _report(sandbox: Inventory, loads: Graph) -> dict[str, Any]:
+    listed = sandbox.manifest
+    components = [
+        {
+            "name": name,
+            "version": sandbox.component(name).version,
+            "license": sandbox.component(name).license,
+            "size": sum(entry.size for entry in files.values()),
+            "files": [{"path": p, "role": e.role, "size": e.size} for p, e in files.items()],
+        }
+        for name, files in inventory.by_component(sandbox.files).items()
+    ]
+    return {
+        "runtime": sandbox.runtime.name,
+        "runtime_version": listed.runtime_version if listed else None,
+        "architecture": listed.architecture if listed else None,
+        "size": sum(entry.size for entry in sandbox.files.values()),
+        "glibc": loads.glibc or None,
+        "host_libraries": loads.host(),
+        "components": components,
+        "edges": [dataclasses.asdict(edge) for edges in loads.edges.values() for edge in edges],
+    }
+
+
+def _drawn(text: str) -> str:
+    """Line drawing, or ASCII where the output's encoding has none."""
+    if (sys.stdout.encoding or "").lower().startswith("utf"):
+        return text
+    return text.translate(str.maketrans("├└│─█", "|`|-#"))
+
+
+def _print_sizes(sandbox: Inventory, report: dict[str, Any]) -> None:
+    print(f"{sandbox.title()}: {format_size(report['size'])} in {count(len(sandbox.files))}\n")
+    components = sorted(report["components"], key=lambda each: -each["size"])
+    rows = [("component", "version", "files", "size", "share", "")]
+    for each in components:
+        size = each["size"]
+        bar = _drawn("█" * round(_BAR * size / max(components[0]["size"], 1)))
+        figures = str(len(each["files"])), format_size(size), f"{size / max(report['size'], 1):.0%}"
+        rows.append((each["name"], each["version"], *figures, bar))
+    print_table("<<>>><", rows)
+
+
+def _print_tree(loads: Graph) -> None:
+    """Each file's own loads are listed once, where it is nearest to its root."""
+    listed: set[str] = set()
+    for root in loads.roots():
+        arrivals = loads.arrivals(root)
+        pending: list[tuple[Edge | None, str, str]] = [(None, "", "")]
+        while pending:
+            edge, branch, indent = pending.pop()
+            path = edge.target if edge else root
+            below = [e for e in loads.edges.get(path, []) if e.found != "host"]
+            here = path not in listed and (edge is None or arrivals.get(path) is edge)
+            notes = [_NOTES[edge.kind], "absent" * (edge.found == "absent")] if edge else []
+            note = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
+            more = " ..." if below and not here else ""
+            print(f"{_drawn(branch)}{path.removeprefix('lib/')}{note}{more}")
+            if here:
+                listed.add(path)
+                for child in reversed(below):
+                    fork, stem = ("└── ", "    ") if child is below[-1] else ("├── ", "│   ")
+                    pending.append((child, indent + fork, indent + stem))
+
+
+def _print_reason(reason: why.Reason) -> None:
+    print(f"{reason.path} ({format_size(reason.size)}) is {reason.purpose}.")
+    rows = [("component", f"{reason.component} {reason.version}")]
+    rows += [("needed for", reason.features)] * bool(reason.features)
+    rows += [("comes with", ", ".join(reason.required_by))] * bool(reason.required_by)
+    others = [edge for edge in reason.loaded_by if edge not in reason.chain]
+    for label, edges in (("from the plugin", reason.chain), ("also", others)):
+        for edge in edges:
+            sentence = f"{edge.source} {_VERBS[edge.kind]} {edge.target}"
+            rows.append((label * (edge is edges[0]), sentence))
+    if reason.purpose.startswith("a library") and not reason.loaded_by:
+        rows.append(("loaded by", "no file of the sandbox, as far as is known"))
+    print_table("<<", rows, indent="  ")
+
+
+def main(argv: list[str]) -> int:
+    """Print the report, explain a file, or draw the picture."""
+    parser = parser_for("show", report=True)
+    add = parser.add_argument
+    add("directory", type=Path, help="the sandbox")
+    add("--why", metavar="FILE", help="say why a file (path, name or component) is there")
+    add("--picture", metavar="SVG", type=Path, help="also draw the graph into this .svg file")
+    options = parser.parse_args(argv)
+    if options.picture and options.picture.suffix.lower() != ".svg":
+        parser.error("the picture is SVG, so its name must end in .svg")
+    sandbox = inventory.take(options.directory)
+    loads = graph.build(sandbox)
+    reasons = options.why and why.explain(sandbox, loads, why.find(sandbox, options.why))
+    if options.picture:
+        check_output(options.picture, options.directory)
+        with atomic.new_file(options.picture) as stream:
+            stream.write(picture.draw(sandbox, loads))
+    if options.json:
+        explained = reasons and {"files": [dataclasses.asdict(each) for each in reasons]}
+        print_json(explained or _report(sandbox, loads))
+    elif reasons:
+        for reason in reasons:
+            print(end="" if reason is reasons[0] else "\n")
+            _print_reason(reason)
+    else:
+        _print_sizes(sandbox, _report(sandbox, loads))
+        print()
+        _print_tree(loads)
+        print(f"\nfrom the host: {', '.join(loads.host()) or 'nothing'}")
+        if loads.glibc:
+            print(f"oldest glibc: {loads.glibc}")
+    return 0

@@ -1,0 +1,1 @@
+"""What one framework needs in order to use a sandbox."""

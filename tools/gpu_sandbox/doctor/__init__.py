@@ -1,0 +1,1 @@
+"""Checks that a sandbox works on this host."""

@@ -1,0 +1,1 @@
+"""Puts a process, or a command, under a sandbox."""

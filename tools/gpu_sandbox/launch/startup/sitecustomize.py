@@ -1,0 +1,58 @@
+"""Started by every Python under `gpu-sandbox run`, which puts this folder on PYTHONPATH.
+
+It waits for JAX to be imported, so other programs pay nothing, and hands over to the sitecustomize
+that it hides. The interpreter may be any Python, even 2, hence the type comments; it need not
+have gpu_sandbox.
+"""
+
+import os
+import sys
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _activate(directory):
+    # type: (str) -> None
+    import importlib.util
+
+    if "gpu_sandbox" not in sys.modules:
+        # By its path: its parent folder on sys.path would expose other packages too.
+        package = os.path.dirname(os.path.dirname(_HERE))
+        spec = importlib.util.spec_from_file_location(
+            "gpu_sandbox", os.path.join(package, "__init__.py")
+        )
+        assert spec and spec.loader
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+    importlib.import_module("gpu_sandbox.clients.jax").activate_for_run(directory)
+
+
+class _WaitForJax:
+    """A finder that finds nothing. It stays on sys.meta_path, which is being walked as it acts."""
+
+    waiting = True
+
+    def find_spec(self, name, path=None, target=None):
+        # type: (str, object, object) -> None
+        directory = os.environ.get("GPU_SANDBOX_DIR")
+        if name in ("jax", "jaxlib") and self.waiting and directory:
+            _activate(directory)
+            self.waiting = False
+
+
+def _hand_over():
+    # type: () -> None
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
+    ours = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if str(error).replace("'", "") != "No module named " + __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
+
+
+if sys.version_info >= (3, 10):  # noqa: UP036 - older ones can run neither JAX nor gpu_sandbox.
+    sys.meta_path.insert(0, _WaitForJax())
+_hand_over()

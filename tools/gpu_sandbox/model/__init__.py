@@ -1,0 +1,1 @@
+"""A sandbox on disk, read once: its manifest, files, libraries and needs."""

@@ -1,0 +1,188 @@
+"""Compares two sandboxes, so that a library whose soname went up reads as one change."""
+
+import filecmp
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_sandbox.base import records
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import sha256_of
+from gpu_sandbox.model import graph, inventory, manifest
+from gpu_sandbox.model.manifest import ComponentEntry, FileEntry, Manifest
+from gpu_sandbox.spec.components import stem
+
+
+@dataclass(frozen=True)
+class Side:
+    """A sandbox, or only its manifest, in which case `directory` is None."""
+
+    directory: Path | None
+    facts: dict[str, str]  # About the whole, such as its architecture.
+    components: dict[str, ComponentEntry]
+    files: dict[str, FileEntry]
+
+    def size(self, component: str | None = None) -> int:
+        """The bytes of one component, or of all."""
+        return sum(e.size for e in self.files.values() if component in (None, e.component))
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """`change` is added, removed, changed, moved (to another component), upgraded or downgraded."""
+
+    change: str
+    old_path: str | None
+    new_path: str | None
+    old_size: int
+    new_size: int
+
+
+@dataclass(frozen=True)
+class ComponentChange:
+    """`change` is added, removed, upgraded, downgraded, or changed within one version."""
+
+    name: str
+    change: str
+    old_version: str | None
+    new_version: str | None
+    old_license: str | None
+    new_license: str | None
+    old_size: int
+    new_size: int
+    packages: dict[str, tuple[str | None, str | None]]  # The old and the new version, by name.
+    files: list[FileChange]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`facts` has the old and the new value of each fact that differs."""
+
+    identical: bool
+    old_size: int
+    new_size: int
+    facts: dict[str, tuple[str, str]]
+    components: list[ComponentChange]
+    unchanged: list[str]
+
+
+def load(path: Path) -> Side:
+    """A sandbox's folder, or a manifest that was kept from one."""
+    if not path.exists():
+        raise GpuSandboxError(path, "does not exist", "Name a sandbox or its manifest.json.")
+    if not path.is_dir():
+        remedy = "Name a sandbox or its manifest.json."
+        listed = records.read_versioned(Manifest, path, manifest.FORMAT_VERSION, remedy)
+        return Side(None, _facts(listed), listed.components, listed.files)
+    sandbox = inventory.take(path)
+    loads = graph.build(sandbox)
+    facts = _facts(sandbox.manifest) if sandbox.manifest else {"runtime": sandbox.runtime.name}
+    facts |= {"glibc": loads.glibc, "host_libraries": " ".join(loads.host())}
+    names = {*inventory.by_component(sandbox.files)}
+    names |= {*(sandbox.manifest.components if sandbox.manifest else ())}
+    return Side(path, facts, {name: sandbox.component(name) for name in names}, sandbox.files)
+
+
+def _facts(listed: Manifest) -> dict[str, str]:
+    return {key: getattr(listed, key) for key in ("runtime", "runtime_version", "architecture")}
+
+
+def compare(old: Side, new: Side) -> Difference:
+    """What changed from `old` to `new`. Where both are folders, their bytes decide."""
+    files: dict[str, list[FileChange]] = defaultdict(list)
+    for before, after in _pairs(old, new):
+        if change := _file_change(old, new, before, after):
+            sizes = old.files[before].size if before else 0, new.files[after].size if after else 0
+            owner = new.files[after] if after else old.files[before]
+            files[owner.component].append(FileChange(change, before or None, after or None, *sizes))
+    changed, unchanged = [], []
+    for name in sorted(old.components.keys() | new.components.keys()):
+        a, b = old.components.get(name), new.components.get(name)
+        sizes = old.size(name), new.size(name)
+        same = a and b and (a.version, a.license, sizes[0]) == (b.version, b.license, sizes[1])
+        packages = _package_changes(a, b) if a and b else {}
+        if same and not files[name] and not packages:
+            unchanged.append(name)
+            continue
+        change = _direction(a.version, b.version) if a and b else "added" if b else "removed"
+        versions = a.version if a else None, b.version if b else None
+        licenses = a.license if a else None, b.license if b else None
+        changed.append(
+            ComponentChange(name, change, *versions, *licenses, *sizes, packages, files[name])
+        )
+    facts = {k: (v, new.facts[k]) for k, v in old.facts.items() if new.facts.get(k, v) != v}
+    return Difference(not (changed or facts), old.size(), new.size(), facts, changed, unchanged)
+
+
+def _package_changes(
+    old: ComponentEntry, new: ComponentEntry
+) -> dict[str, tuple[str | None, str | None]]:
+    """The packages that came, went or changed version, where the component's own does not say."""
+    before, after = ({p.name: p.version for p in entry.packages} for entry in (old, new))
+    versions = {name: (before.get(name), after.get(name)) for name in sorted(before | after)}
+    told = old.version, new.version
+    return {name: pair for name, pair in versions.items() if pair[0] != pair[1] and pair != told}
+
+
+def _pairs(old: Side, new: Side) -> list[tuple[str, str]]:
+    """Each old path with its new one. An empty path stands for no file."""
+    pairs = [(path, path) for path in old.files.keys() & new.files.keys()]
+    gone = _by_stem(old.files.keys() - new.files.keys())
+    come = _by_stem(new.files.keys() - old.files.keys())
+    for key in gone.keys() | come.keys():
+        pairs += _match(gone[key], come[key])
+    return sorted(pairs, key=lambda pair: (pair[1] or pair[0], pair))
+
+
+def _by_stem(paths: Iterable[str]) -> dict[tuple[str, str], list[str]]:
+    groups = defaultdict(list)
+    for path in sorted(paths, key=_numbers):
+        # Some libraries carry their version before the `.so`, as libLLVM-17.so.1 does.
+        name = re.sub(r"-[0-9.]+$", "", stem(path)) if ".so." in path + "." else stem(path)
+        groups[os.path.dirname(path), name].append(path)
+    return groups
+
+
+def _match(gone: list[str], come: list[str]) -> Iterator[tuple[str, str]]:
+    if len(gone) == len(come):
+        yield from zip(gone, come, strict=True)
+    else:
+        yield from ((path, "") for path in gone)
+        yield from (("", path) for path in come)
+
+
+def _file_change(old: Side, new: Side, before: str, after: str) -> str | None:
+    if not (before and after):
+        return "added" if after else "removed"
+    if before != after:
+        return _direction(os.path.basename(before), os.path.basename(after))
+    if not _same_bytes(old, new, before):
+        return "changed"
+    return "moved" if old.files[before].component != new.files[after].component else None
+
+
+def _same_bytes(old: Side, new: Side, path: str) -> bool:
+    if old.files[path].size != new.files[path].size:
+        return False
+    if old.directory and new.directory:
+        a, b = old.directory / path, new.directory / path
+        return a.samefile(b) or filecmp.cmp(a, b, shallow=False)
+    first, second = (
+        sha256_of(side.directory / path) if side.directory else side.files[path].sha256
+        for side in (old, new)
+    )
+    return first == second
+
+
+def _direction(old: str, new: str) -> str:
+    a, b = _numbers(old), _numbers(new)
+    return "changed" if a == b or not (a and b) else "upgraded" if a < b else "downgraded"
+
+
+def _numbers(version: str) -> list[int]:
+    """A key that puts 9.9 before 9.10, and 1.0rc1 before 1.0."""
+    words = re.findall(r"[0-9]{1,18}|~|(?<=[0-9.])(?:a|b|rc|dev)(?=[0-9])", version)
+    return [*(int(word) if word.isdigit() else -2 for word in words), -1] if words else []

@@ -1,1 +1,0 @@
-"""Manifest, assembly, verification and reports, for any vendor."""

@@ -1,1 +1,0 @@
-"""Verify's vendor-neutral checks. Each module has `check(sandbox)`, which yields findings."""

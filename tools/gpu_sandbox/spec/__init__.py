@@ -1,0 +1,1 @@
+"""Components, locks, and a user's choice among them. Nothing here reads a sandbox."""

@@ -1,0 +1,232 @@
+"""Clang offload bundles, plain or compressed: one file with code for several targets."""
+
+import contextlib
+import hashlib
+import io
+import struct
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import zstandard
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import CHUNK
+from gpu_sandbox.base.units import format_size
+from gpu_sandbox.vendors.rocm.targets import Target, recognise
+
+PLAIN_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+COMPRESSED_MAGIC = b"CCOB"
+MAX_UNPACKED_BYTES = 16 * 10**9
+_MAX_ENTRIES = 4096
+_MAX_NAME = 4096
+_PAGE = 4096
+_ZLIB, _ZSTD = 0, 1
+_COMMON = struct.Struct("<4sHH")  # Magic, version, method.
+# By version: the file's size (from version 2 on), the unpacked size, and the start of its MD5.
+_SIZES = {1: struct.Struct("<I8s"), 2: struct.Struct("<II8s"), 3: struct.Struct("<QQ8s")}
+_ENTRY = struct.Struct("<QQQ")  # Offset, size, length of the name.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One member, named like `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`."""
+
+    name: str
+    offset: int
+    size: int
+
+    @property
+    def target(self) -> Target | None:
+        """Its GPU, or None for host code, SPIR-V and other vendors' code."""
+        _, found, rest = self.name.partition("-gfx")
+        return recognise("gfx" + rest) if found else None
+
+
+@dataclass(frozen=True)
+class Compression:
+    """The header of a compressed bundle."""
+
+    version: int
+    method: int
+    unpacked_size: int
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A bundle's table. `has_more` says that other data, such as more bundles, follows it."""
+
+    path: Path
+    entries: tuple[Entry, ...]
+    compression: Compression | None
+    has_more: bool
+
+
+class _DamageError(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (_DamageError, zlib.error, zstandard.ZstdError) as error:
+        raise GpuSandboxError(
+            path, f"is a damaged offload bundle ({error})", "Fetch or build it again."
+        ) from error
+
+
+def read(path: Path) -> Bundle:
+    """Read the table of the bundle at `path`, unpacking no more than that takes."""
+    with open(path, "rb") as stream, _reported(path):
+        file_size = path.stat().st_size
+        compression, end = _read_compression(stream, path, file_size)
+        contents = _inflated(stream, compression) if compression else stream
+        entries = _read_table(contents)
+        used = max([_table_size(entries), *(entry.offset + entry.size for entry in entries)])
+        if used > (compression.unpacked_size if compression else file_size) or end > file_size:
+            raise _DamageError("it is cut off")
+        stream.seek(end if compression else used)
+        has_more = any(chunk.strip(b"\0") for chunk in iter(lambda: stream.read(CHUNK), b""))
+    return Bundle(path, entries, compression, has_more)
+
+
+def _take(stream: IO[bytes], count: int) -> bytes:
+    data = stream.read(count)
+    if len(data) < count:
+        raise _DamageError("it is cut off")
+    return data
+
+
+def _read_compression(stream: IO[bytes], path: Path, size: int) -> tuple[Compression | None, int]:
+    """The compression header, if there is one, and where the compressed data ends."""
+    magic, version, method = _COMMON.unpack(_take(stream, _COMMON.size))
+    if magic != COMPRESSED_MAGIC:
+        stream.seek(0)
+        return None, size
+    if version not in _SIZES or method not in (_ZLIB, _ZSTD):
+        raise GpuSandboxError(
+            path,
+            f"is a compressed offload bundle of an unknown kind (version {version}, "
+            f"method {method})",
+            "Upgrade rules_gpu_sandbox, or leave the file out.",
+        )
+    *total, unpacked, _ = _SIZES[version].unpack(_take(stream, _SIZES[version].size))
+    if unpacked > MAX_UNPACKED_BYTES:
+        limit = format_size(MAX_UNPACKED_BYTES)
+        raise GpuSandboxError(path, f"unpacks to more than {limit}", "Leave the file out.")
+    return Compression(version, method, unpacked), total[0] if total else size
+
+
+class _ZlibReader(io.RawIOBase):
+    """The standard library has a reader for gzip's framing, but none for zlib's."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._source = source
+        self._inflater = zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        while not self._inflater.eof:
+            packed = self._inflater.unconsumed_tail or self._source.read(CHUNK)
+            data = self._inflater.decompress(packed, len(buffer))
+            if data or not packed:
+                buffer[: len(data)] = data
+                return len(data)
+        return 0
+
+
+def _inflated(stream: IO[bytes], compression: Compression) -> IO[bytes]:
+    if compression.method == _ZLIB:
+        return io.BufferedReader(_ZlibReader(stream))
+    return zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(stream, closefd=False)
+
+
+def _read_table(stream: IO[bytes]) -> tuple[Entry, ...]:
+    if _take(stream, len(PLAIN_MAGIC)) != PLAIN_MAGIC:
+        raise _DamageError("it does not start with a table of entries")
+    count = int.from_bytes(_take(stream, 8), "little")
+    if count > _MAX_ENTRIES:
+        raise _DamageError(f"it claims {count} entries")
+    entries = []
+    for _ in range(count):
+        offset, size, length = _ENTRY.unpack(_take(stream, _ENTRY.size))
+        if length > _MAX_NAME:
+            raise _DamageError(f"an entry's name claims {length} bytes")
+        entries.append(Entry(_take(stream, length).decode("latin-1"), offset, size))
+    return tuple(entries)
+
+
+def _table_size(entries: Sequence[Entry]) -> int:
+    return len(PLAIN_MAGIC) + 8 + sum(_ENTRY.size + len(entry.name) for entry in entries)
+
+
+def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    for done in range(0, size, CHUNK):
+        yield _take(stream, min(CHUNK, size - done))
+
+
+@contextlib.contextmanager
+def unpacked(bundle: Bundle) -> Iterator[IO[bytes]]:
+    """A seekable stream in which the entries' offsets hold."""
+    with open(bundle.path, "rb") as stream, _reported(bundle.path):
+        if not bundle.compression:
+            yield stream
+            return
+        stream.seek(_COMMON.size + _SIZES[bundle.compression.version].size)
+        contents = _inflated(stream, bundle.compression)
+        with tempfile.SpooledTemporaryFile(64 * CHUNK) as spool:
+            for chunk in _chunks(contents, bundle.compression.unpacked_size):
+                spool.write(chunk)
+            yield spool
+
+
+def write(bundle: Bundle, entries: Sequence[Entry], output: IO[bytes]) -> None:
+    """Write a bundle of just `entries`, aligned and compressed as `bundle` is."""
+    # HIP maps code objects from the file, so each keeps the alignment that all had.
+    alignment = min([_PAGE, *(e.offset & -e.offset for e in bundle.entries if e.offset)])
+    placed, end = [], _table_size(entries)
+    for entry in entries:
+        placed.append(Entry(entry.name, end + -end % alignment, entry.size))
+        end = placed[-1].offset + entry.size
+    with unpacked(bundle) as source:
+        chunks = _plain_chunks(source, entries, placed)
+        if bundle.compression:
+            _compress(chunks, end, bundle.compression, output)
+        else:
+            output.writelines(chunks)
+
+
+def _plain_chunks(source: IO[bytes], old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[bytes]:
+    yield PLAIN_MAGIC + len(new).to_bytes(8, "little")
+    for entry in new:
+        yield _ENTRY.pack(entry.offset, entry.size, len(entry.name)) + entry.name.encode("latin-1")
+    position = _table_size(new)
+    for before, after in zip(old, new, strict=True):
+        yield bytes(after.offset - position)
+        source.seek(before.offset)
+        yield from _chunks(source, before.size)
+        position = after.offset + after.size
+
+
+def _compress(chunks: Iterator[bytes], size: int, like: Compression, output: IO[bytes]) -> None:
+    layout = _SIZES[like.version]
+    deflater = (
+        zlib.compressobj()
+        if like.method == _ZLIB
+        else zstandard.ZstdCompressor(level=9).compressobj(size)
+    )
+    digest = hashlib.md5(usedforsecurity=False)
+    output.write(_COMMON.pack(COMPRESSED_MAGIC, like.version, like.method) + bytes(layout.size))
+    for chunk in chunks:
+        digest.update(chunk)
+        output.write(deflater.compress(chunk))
+    output.write(deflater.flush())
+    sizes = (size,) if like.version == 1 else (output.tell(), size)
+    output.seek(_COMMON.size)
+    output.write(layout.pack(*sizes, digest.digest()[:8]))

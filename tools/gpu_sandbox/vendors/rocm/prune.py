@@ -1,0 +1,134 @@
+"""Copies a folder with only the kernels of some GPUs."""
+
+import dataclasses
+import os
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpu_sandbox.base import atomic
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import copy_file, sha256_of
+from gpu_sandbox.model import manifest
+from gpu_sandbox.spec.components import load_runtime
+from gpu_sandbox.vendors.rocm import folder, kernels, relocate, tensile_check
+from gpu_sandbox.vendors.rocm.targets import Target, names
+
+
+@dataclass(frozen=True)
+class Report:
+    """What pruning did. `gpu_targets` is empty where all were kept."""
+
+    gpu_targets: list[str]
+    available_targets: list[str]
+    bytes_before: int
+    bytes_after: int
+    files_before: int
+    files_after: int
+    pruned: list[str]  # Indexes and bundles that were written anew.
+    relocated: list[str]
+    notes: list[str]
+    problems: list[str]  # What Tensile can pick and not launch, as it could not in the source.
+
+
+def prune(source: Path, output: Path, gpus: Sequence[Target], *, relocating: bool = True) -> Report:
+    """Make the new folder `output` from `source`, which is only read."""
+    listing = folder.scan(source)
+    _check_output(source, output)
+    plan = kernels.plan(listing.files, gpus, str(source))
+    kept = {path: file for path, file in listing.files.items() if path not in plan.dropped}
+    tree = relocate.Tree([*listing.files, *listing.inner_links])
+    texts = relocate.plan(kept, tree) if relocating else {}
+    with atomic.new_directory(output) as partial:
+        for path, file in kept.items():
+            write_file(file, partial / path, plan.rewritten.get(path) or texts.get(path))
+        for path in listing.empty_folders:
+            (partial / path).mkdir(parents=True)
+        _write_links(listing, source, partial)
+        if manifest.NAME in kept and (source / "lib" / load_runtime("rocm").shim).exists():
+            _update_manifest(source, partial, plan.dropped, edits_made(plan, texts, gpus))
+        # Checked before it appears, so that a damaged index leaves no output.
+        problems = _tensile_problems(source, partial, kept) if gpus else []
+        size = sum((partial / path).stat().st_size for path in kept)
+    return Report(
+        gpu_targets=names(gpus),
+        available_targets=names(plan.available),
+        bytes_before=sum(file.stat().st_size for file in listing.files.values()),
+        bytes_after=size,
+        files_before=len(listing.files),
+        files_after=len(kept),
+        pruned=sorted(plan.rewritten),
+        relocated=sorted(texts),
+        notes=plan.notes,
+        problems=problems,
+    )
+
+
+def _tensile_problems(source: Path, output: Path, paths: Iterable[str]) -> list[str]:
+    try:
+        found = tensile_check.problems({path: output / path for path in paths})
+        return [f"{path or '.'}: {cause}" for path, cause in found]
+    except GpuSandboxError as error:
+        original = source / Path(error.subject).relative_to(output)
+        raise GpuSandboxError(original, error.cause, error.remedy) from error
+
+
+def _check_output(source: Path, output: Path) -> None:
+    if Path(os.path.realpath(output)).is_relative_to(os.path.realpath(source)):
+        raise GpuSandboxError(output, f"lies in {source}", "Write to a new folder outside it.")
+    if os.path.lexists(output) and not (output.is_dir() and not os.listdir(output)):
+        raise GpuSandboxError(output, "exists already", "Name a new folder, or remove this one.")
+
+
+def write_file(source: Path, target: Path, contents: kernels.Writer | bytes | None) -> None:
+    """Make `target` with the mode of `source`, from new `contents` or else as a copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    mode = stat.S_IMODE(source.stat().st_mode) & 0o777
+    if contents is None:
+        copy_file(source, target, mode)
+        return
+    with open(target, "xb") as stream:
+        if isinstance(contents, bytes):
+            stream.write(contents)
+        else:
+            contents(stream)
+        os.fchmod(stream.fileno(), mode)
+
+
+def _write_links(listing: folder.Listing, source: Path, output: Path) -> None:
+    texts = dict(listing.outer_links)
+    for path, end in listing.inner_links.items():
+        if (output / end).exists():
+            texts[path] = os.path.relpath(output / end, (output / path).parent)
+    for path, text in texts.items():
+        # A link to its neighbour keeps its text, so that libx.so still leads through libx.so.1.
+        before = os.readlink(source / path)
+        (output / path).parent.mkdir(parents=True, exist_ok=True)
+        (output / path).symlink_to(text if "/" in before or before == ".." else before)
+
+
+def edits_made(
+    plan: kernels.Plan, texts: Mapping[str, bytes], gpus: Sequence[Target]
+) -> dict[str, dict[str, Any]]:
+    """What a manifest says of each file that was changed."""
+    edits: dict[str, dict[str, Any]] = {path: {"relocated": True} for path in texts}
+    return edits | {path: {"gpu_targets": names(gpus)} for path in plan.rewritten}
+
+
+def _update_manifest(
+    source: Path, output: Path, dropped: set[str], edits: Mapping[str, Mapping[str, Any]]
+) -> None:
+    """A pruned sandbox is a sandbox too."""
+    old = manifest.read(source)
+    files = {path: entry for path, entry in old.files.items() if path not in dropped}
+    for path in edits.keys() & files.keys():
+        files[path] = dataclasses.replace(
+            files[path],
+            size=(output / path).stat().st_size,
+            sha256=sha256_of(output / path),
+            edits={**files[path].edits, **edits[path]},
+        )
+    with atomic.new_file(output / manifest.NAME) as stream:
+        stream.write(dataclasses.replace(old, files=files).to_bytes())

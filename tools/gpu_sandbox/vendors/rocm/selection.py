@@ -1,0 +1,172 @@
+"""Which of a source's files a sandbox takes, for which component, and at which path."""
+
+import functools
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpu_sandbox import elf
+from gpu_sandbox.assembly.layout import plugin_edits
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.resources import load_data
+from gpu_sandbox.spec.components import Runtime, host_libraries, matches, stem
+from gpu_sandbox.vendors.rocm import code_object
+from gpu_sandbox.vendors.rocm.sources import Found
+
+SYSTEM = "system_libraries"
+_DEVELOPMENT = re.compile(
+    r"include/.+|(lib|lib64|share)(/[^/]+)?/(cmake/.+|pkgconfig/[^/]+\.pc)", re.DOTALL
+)
+_LICENSE = re.compile(
+    r"(share/doc/[^/]+/|[^/]+\.dist-info/(licenses/)?)?(licen[sc]e|copying|copyright|notice)[^/]*",
+    re.IGNORECASE,
+)
+_LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A file that goes into the sandbox."""
+
+    found: Found
+    component: str
+    role: str
+
+
+@functools.cache
+def _folders() -> list[tuple[re.Pattern[str], str, str]]:
+    return [
+        (re.compile(rf"(?:^|/){each['found_at']}/(?P<rest>.+)"), path, each["component"])
+        for path, each in load_data("rocm/components.bzl")["FOLDERS"].items()
+    ]
+
+
+def is_library(name: str) -> bool:
+    """Whether `name` is spelt as a shared library is."""
+    return bool(_LIBRARY.search(name)) and "/stubs/" not in name
+
+
+def is_license(name: str) -> bool:
+    """Whether `name` is a package's licence."""
+    return bool(_LICENSE.fullmatch(name))
+
+
+def place_data(name: str, patterns: Sequence[str]) -> tuple[str, str, str] | None:
+    """The path, component and role of a file that is neither a library nor a licence."""
+    if _DEVELOPMENT.fullmatch(name):
+        # CMake's files count the folders between them and the prefix, so they keep their depth.
+        return name, "development", "header"
+    for pattern, folder, component in _folders():
+        if match := pattern.search(name):
+            return f"{folder}/{match['rest']}", component, "runtime"
+    if name.endswith((".co", ".hsaco")) or is_named(name, patterns):
+        return name, "kernels", "runtime"
+    return None
+
+
+def is_named(name: str, patterns: Iterable[str]) -> bool:
+    """Whether one of a user's `patterns` fits `name` or a folder above it."""
+    return any(matches(name, (each, each.rstrip("/") + "/*")) for each in patterns)
+
+
+def choose_libraries(runtime: Runtime, files: Iterable[Found]) -> dict[str, Choice]:
+    """ROCm's own libraries and all that they need, by path in the sandbox. The first one wins."""
+    by_name: dict[str, list[Found]] = {}
+    for found in files:
+        by_name.setdefault(stem(found.name), []).append(found)
+    chosen: dict[str, Choice] = {}
+    needed: list[str] = []
+
+    def take(found: Found, facts: elf.Facts, path: str, component: str) -> None:
+        if path not in chosen:
+            chosen[path] = Choice(found, component, "runtime")
+            needed.extend(facts.needed)
+
+    plugin = next(each for each in runtime.components.values() if each.plugin)
+    for name, candidates in by_name.items():
+        is_plugin = f"{name}.so" in plugin.plugin
+        if owner := plugin if is_plugin else runtime.owner(name):
+            # Another source's other version of a library would make the shim's choice ambiguous.
+            for found in (each for each in candidates if each.source == candidates[0].source):
+                facts = read_facts(found)
+                path = runtime.plugin if is_plugin else f"lib/{_soname(found, facts)}"
+                take(found, facts, path, owner.name)
+    for soname in needed:
+        if f"lib/{soname}" not in chosen and not _is_the_hosts(runtime, soname):
+            for found, facts in _providers(soname, by_name):
+                take(found, facts, f"lib/{soname}", _component_of(runtime, soname))
+                break
+    return chosen
+
+
+def _is_the_hosts(runtime: Runtime, soname: str) -> bool:
+    return soname in host_libraries() or runtime.owner(soname) is not None or "/" in soname
+
+
+def _providers(soname: str, by_name: dict[str, list[Found]]) -> Iterator[tuple[Found, elf.Facts]]:
+    """The libraries with `soname`. A file's own name can differ, as libelf-0.192.so's does."""
+    wanted = stem(soname)
+    for name in sorted(by_name, key=lambda name: name != wanted):
+        for found in by_name[name] if name.startswith(wanted) else ():
+            if found.file and elf.is_elf(found.file):  # Not a linker script.
+                facts = read_facts(found)
+                if _soname(found, facts) == soname:
+                    yield found, facts
+
+
+def _component_of(runtime: Runtime, soname: str) -> str:
+    owners = (each.name for each in runtime.components.values() if matches(soname, each.libraries))
+    return next(owners, SYSTEM)
+
+
+def read_facts(found: Found) -> elf.Facts:
+    """A library's facts, with errors that name it as its user knows it."""
+    try:
+        return elf.read(found.file or found.name)
+    except GpuSandboxError as error:
+        raise GpuSandboxError(found.origin, error.cause, error.remedy) from error
+
+
+def _soname(found: Found, facts: elf.Facts) -> str:
+    soname = facts.soname or posixpath.basename(found.name)
+    if "/" in soname or soname.startswith("."):
+        raise GpuSandboxError(found.origin, f"has the soname {soname!r}", "Leave it out.")
+    return soname
+
+
+def edits_for(runtime: Runtime, path: str, choice: Choice) -> dict[str, Any]:
+    """The attributes of `patchelf` that tie a file to the libraries in `lib/`, if it needs any.
+
+    DT_RPATH beats LD_LIBRARY_PATH, so a library is sealed even where a program opens it itself.
+    """
+    if not choice.found.file or not is_host_binary(choice.found.file):
+        return {}
+    facts, folder = read_facts(choice.found), posixpath.dirname(path)
+    edits: dict[str, Any] = {}
+    if facts.rpath or facts.runpath or set(facts.needed) - host_libraries().keys():
+        to_lib = posixpath.relpath("/lib", f"/{folder}")
+        edits["set_rpath"] = "$ORIGIN" if to_lib == "." else f"$ORIGIN/{to_lib}"
+    if folder != "lib":  # Such as the program with which rocFFT compiles kernels.
+        return edits
+    # A system library may serve the whole process, so what it opens is not ours to redirect.
+    if path == runtime.plugin or (runtime.owner(path) and _calls_dlopen(choice.found)):
+        edits.update(plugin_edits(runtime))
+        del edits["rpath_tag"]  # The rule's default.
+    if facts.execstack:  # Some releases of HIP ask for it by accident, and glibc 2.41 refuses.
+        edits["execstack"] = "clear"
+    if facts.soname is None and path != runtime.plugin:
+        edits["soname"] = posixpath.basename(path)
+    return edits
+
+
+def is_host_binary(file: Path) -> bool:
+    """Whether `file` is ELF, and no GPU code."""
+    return elf.is_elf(file) and code_object.identify(file) is None
+
+
+def _calls_dlopen(found: Found) -> bool:
+    symbols = elf.symbols(found.file or found.name)
+    return any(each.name == "dlopen" and not each.defined for each in symbols)

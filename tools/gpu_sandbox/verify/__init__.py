@@ -1,0 +1,1 @@
+"""Proves that a sandbox is complete, without running it."""

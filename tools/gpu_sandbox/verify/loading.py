@@ -1,0 +1,79 @@
+"""Each ELF file can be loaded anywhere, and brings no driver or outside path with it."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+
+from gpu_sandbox.elf import Facts
+from gpu_sandbox.model.contents import Finding, Sandbox
+
+_PAGE = 4096
+_ELSEWHERE = "Take the library from the vendor's runtime package, and the driver from the host."
+
+
+def rpath_entries(facts: Facts) -> list[str]:
+    """The folders that the loader searches for a file. DT_RUNPATH hides DT_RPATH."""
+    rpath = facts.rpath if facts.runpath is None else facts.runpath
+    return rpath.split(":") if rpath else []
+
+
+def check(sandbox: Sandbox) -> Iterator[Finding]:
+    yield from _architecture(sandbox)
+    yield from _sonames(sandbox)
+    for path, binary in sandbox.binaries.items():
+        facts = binary.facts
+        yield from _rpath(path, facts)
+        owner = sandbox.component_of(path)
+        is_compat = owner is not None and posixpath.dirname(path) == owner.library_dir != "lib"
+        if sandbox.is_driver(facts.soname or path) and not is_compat:
+            message = f"is a driver or its stub, and would hide the host's. {_ELSEWHERE}"
+            yield Finding("driver-stub", path, message)
+        if facts.execstack:
+            message = "asks for an executable stack, which glibc 2.41 refuses. Use -z noexecstack."
+            yield Finding("executable-stack", path, message)
+        for segment in facts.segments:
+            align = max(segment.align, _PAGE)
+            if align & (align - 1) or (segment.address - segment.offset) % align:
+                yield Finding(
+                    "misaligned-segment",
+                    path,
+                    f"has a segment whose offset {segment.offset:#x} and address"
+                    f" {segment.address:#x} disagree modulo {align:#x}. Use the unedited file.",
+                )
+
+
+def _architecture(sandbox: Sandbox) -> Iterator[Finding]:
+    machines = {path: binary.facts.machine for path, binary in sandbox.binaries.items()}
+    if sandbox.manifest:
+        wanted = sandbox.manifest.architecture
+    else:
+        wanted = max(
+            sorted(counts := Counter(machines.values())), key=counts.__getitem__, default=""
+        )
+    for path, machine in machines.items():
+        if machine != wanted:
+            message = f"is for {machine}, in a sandbox for {wanted}. Use its {wanted} build."
+            yield Finding("architecture", path, message)
+
+
+def _sonames(sandbox: Sandbox) -> Iterator[Finding]:
+    for path, binary in sandbox.binaries.items():
+        soname = binary.facts.soname
+        if not soname or path == sandbox.runtime.plugin or not sandbox.runtime.owner(soname):
+            continue
+        # The shim goes by file names and the loader by sonames, so the two must agree.
+        if posixpath.dirname(path) == "lib" and path != f"lib/{soname}":
+            yield Finding(
+                "soname", path, f"has the soname {soname}. Keep it once, under that name."
+            )
+
+
+def _rpath(path: str, facts: Facts) -> Iterator[Finding]:
+    for entry in rpath_entries(facts):
+        if "stubs" in entry.split("/"):
+            message = f"has {entry} in its rpath, where it would find stubs. Remove that entry."
+            yield Finding("driver-stub", path, message)
+        elif not entry.startswith(("$ORIGIN", "${ORIGIN}")):
+            where = entry if entry.startswith("/") else f"the working directory ({entry!r})"
+            message = f"has {where} in its rpath, outside the sandbox. Use $ORIGIN instead."
+            yield Finding("absolute-rpath", path, message)
