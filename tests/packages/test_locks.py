@@ -58,7 +58,7 @@ def test_format_1_reads_however_it_was_saved(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "format version 2.*Upgrade"),
+        ('"format_version": 1', '"format_version": 3', "format version 3.*Upgrade"),
         ('"format_version": 1,', "", "no valid format_version"),
         ('"size": 7', '"size": "7"', r"\['nccl'\]\[0\]\.size must be a whole number"),
         ('"size": 7', '"sise": 7', "unknown field 'sise'"),

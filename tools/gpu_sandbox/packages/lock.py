@@ -4,12 +4,23 @@ import dataclasses
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from gpu_sandbox.base import records
 from gpu_sandbox.base.text import json_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ARCHITECTURES = ("x86_64", "aarch64")
+SEALS = ("plugin", "process")
+
+# Readers of format 1 refuse these fields, so each is written only when it has another value.
+_FORMAT_2_DEFAULTS = {
+    "components": (),
+    "seal": "plugin",
+    "headers": False,
+    "declared": {},
+    "urls": (),
+}
 
 
 def _check(pattern: str, text: str, what: str) -> None:
@@ -35,7 +46,7 @@ class LockedFile:
 
 @dataclass(frozen=True)
 class Package:
-    """A wheel or source archive. `files` is by path in the sandbox, and leaves headers out."""
+    """A wheel or archive. `files` is by path in the sandbox, and leaves headers out."""
 
     name: str
     version: str
@@ -43,6 +54,7 @@ class Package:
     sha256: str
     size: int = 0
     files: dict[str, LockedFile] = field(default_factory=dict)
+    urls: tuple[str, ...] = ()  # Where to download it, if it is not on a package index.
 
     def __post_init__(self) -> None:
         # These become lines of a requirements file, and a path.
@@ -60,9 +72,15 @@ class Lock:
     runtime: str
     version: str
     architectures: dict[str, dict[str, tuple[Package, ...]]]
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
+    components: tuple[str, ...] = ()  # What a sandbox holds by default, if not the usual set.
+    seal: str = "plugin"  # A sandbox's default seal.
+    headers: bool = False  # Whether a sandbox holds headers by default.
+    # A user's own components, each with the fields of components.bzl.
+    declared: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        _check("|".join(SEALS), self.seal, " or ".join(SEALS))
         _check(r"\d+\.\d+", self.version, "a version such as 13.0")
         for architecture, components in self.architectures.items():
             _check("|".join(ARCHITECTURES), architecture, " or ".join(ARCHITECTURES))
@@ -71,8 +89,17 @@ class Lock:
                     raise records.FieldError(f"{name} has no package")
 
     def to_bytes(self) -> bytes:
-        """The contents of the lock file."""
-        return json_bytes(dataclasses.asdict(self))
+        """The contents of the lock file, in format 1 unless it uses a field of format 2."""
+        document = dataclasses.asdict(self, dict_factory=_without_unused_fields)
+        packages = (p for each in self.architectures.values() for ps in each.values() for p in ps)
+        is_new = document.keys() & _FORMAT_2_DEFAULTS.keys() or any(p.urls for p in packages)
+        return json_bytes({**document, "format_version": 2 if is_new else 1})
+
+
+def _without_unused_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {
+        name: value for name, value in fields if (name, value) not in _FORMAT_2_DEFAULTS.items()
+    }
 
 
 def read(path: Path) -> Lock:
