@@ -174,7 +174,7 @@ def test_a_sandbox_with_no_manifest(sandbox, tmp_path):
         (["-o", "a.zip"], "is not named as a tar is"),
         (["-o", "sandbox/lib/a.tar"], "is inside the sandbox"),
         (["-o", "nowhere/a.tar"], "nowhere/a.tar: no such file"),
-        (["-o", ".", "--split", "role"], "holds sandbox, which pack did not write"),
+        (["-o", ".", "--split", "role"], "is or holds the working folder"),
     ],
 )
 def test_refusals_write_nothing(sandbox, tmp_path, options, message):

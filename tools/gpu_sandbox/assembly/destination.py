@@ -1,25 +1,45 @@
-"""Decides whether a path may be replaced by a new sandbox."""
+"""Decides whether a folder may be replaced by a new sandbox."""
 
 import os
+import stat
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from gpu_sandbox.base.atomic import new_directory
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import sha256_of
+from gpu_sandbox.base.swap import Entry, entries
 from gpu_sandbox.model import manifest
-from gpu_sandbox.tree.walk import walk
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuse unless `path` is absent, empty, or a sandbox that holds nothing of the user's."""
-    if os.path.ismount(os.path.realpath(path)):
-        cause = "is a mount point, which cannot be replaced whole"
-        raise GpuSandboxError(path, cause, "Name a folder inside it.")
-    if not path.exists() or (path.is_dir() and not os.listdir(path)):
-        return
+def new_sandbox(path: Path) -> AbstractContextManager[Path]:
+    """An empty folder that replaces `path`, unless the user has added or changed a file there."""
+    return new_directory(path, check_replaceable)
+
+
+def check_replaceable(folder: Path) -> Iterator[Entry]:
+    """The entries of the sandbox in `folder`. Raises at the first that is the user's."""
     try:
-        listed = {manifest.NAME, *manifest.read(path).files}
+        listed = manifest.read(folder).files
     except GpuSandboxError as error:
         remedy = "Name a new folder, or remove this one yourself."
-        raise GpuSandboxError(path, "exists and is not a sandbox", remedy) from error
-    if other := next((name for name in walk(path) if name not in listed), None):
-        cause = f"holds {other}, which is not part of the sandbox and would be lost"
-        raise GpuSandboxError(path, cause, "Move it away, or name a new folder.")
+        raise GpuSandboxError(folder, "exists and is not a sandbox", remedy) from error
+    folders = {str(parent) for path in listed for parent in Path(path).parents}
+    for path, status in entries(folder):
+        if stat.S_ISDIR(status.st_mode):
+            ours = path in folders or bool(os.listdir(folder / path))  # Its files are checked next.
+        elif path in listed:
+            ours = _is_unchanged(folder / path, status, listed[path])
+        else:
+            ours = path == manifest.NAME
+        if not ours:
+            problem = "has been changed" if path in listed else "is not part of the sandbox"
+            cause = f"holds {path}, which {problem} and would be lost"
+            raise GpuSandboxError(folder, cause, "Move it away, or name a new folder.")
+        yield path, status
+
+
+def _is_unchanged(file: Path, status: os.stat_result, entry: manifest.FileEntry) -> bool:
+    same_size = stat.S_ISREG(status.st_mode) and status.st_size == entry.size
+    return same_size and sha256_of(file) == entry.sha256

@@ -1,103 +1,122 @@
-"""Outputs that appear whole or not at all."""
+"""The one way to write an output: whole or not at all, and with nothing of the user's lost.
+
+An output that is a symbolic link is written where the link leads. One that exists keeps its mode,
+owner and extended attributes. Runs that write the same output take turns.
+"""
 
 import contextlib
-import fcntl
-import glob
+import errno
 import os
-import shutil
-from collections.abc import Iterator
+import stat
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
-from gpu_sandbox.base.errors import from_os_error
-
-
-def _beside(path: Path) -> Path:
-    return path.parent / f".{path.name[:40]}.{os.urandom(6).hex()}.partial"
-
-
-@contextlib.contextmanager
-def _reported(path: Path, partial: Path) -> Iterator[None]:
-    """Blame `path` for failed writes: the user has never heard of the partial name."""
-    try:
-        yield
-    except OSError as error:
-        ours = error.filename is None or str(error.filename).startswith(str(partial))
-        raise from_os_error(error, path if ours else None) from error
+from gpu_sandbox.base import swap
+from gpu_sandbox.base.claim import Claim, claimed
+from gpu_sandbox.base.claim import remove_tree as remove_tree
+from gpu_sandbox.base.errors import GpuSandboxError, from_os_error
 
 
 @contextlib.contextmanager
 def new_file(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
-    """Yield an empty file that replaces `path` when the block ends without an error."""
-    partial = _beside(path)
-    with _reported(path, partial):
-        try:
-            with open(partial, "x+b") as stream:
-                yield stream
-                stream.flush()
-                if mode is not None:
-                    os.fchmod(stream.fileno(), mode)
-            os.replace(partial, path)
-        finally:
-            with contextlib.suppress(OSError):
-                partial.unlink()
+    """Yield an empty file that replaces `path` when the block ends without an error.
+
+    Given a `mode`, the file starts with that and takes nothing from the file that it replaces.
+    """
+    with _staged(path) as (claim, target):
+        if path.exists() and not path.is_file():
+            raise GpuSandboxError(path, "is not a regular file", "Name a file to write.")
+        with open(claim.partial, "x+b") as stream:
+            if mode is not None:
+                os.fchmod(stream.fileno(), mode)
+            elif target.exists():
+                _inherit(path, claim.partial)
+                os.fchmod(stream.fileno(), target.stat().st_mode & 0o777)
+            yield stream
+        os.replace(claim.partial, target)
+
+
+def _nothing(folder: Path) -> NoReturn:
+    raise GpuSandboxError(folder, "is not empty", "Name a new or empty folder.")
 
 
 @contextlib.contextmanager
-def new_directory(path: Path) -> Iterator[Path]:
+def new_directory(
+    path: Path, deletable: Callable[[Path], Iterable[swap.Entry]] = _nothing
+) -> Iterator[Path]:
     """Yield an empty folder that replaces `path` when the block ends without an error.
 
-    The caller decides beforehand whether what is at `path` may be lost.
+    If `path` holds anything, `deletable(path)` is asked first. It yields each of `swap.entries`
+    that may be deleted, and raises at one that may not. Nothing added or changed later is deleted.
     """
-    path = Path(os.path.realpath(path))
-    partial = _beside(path)
-    old = partial.with_suffix(".old")
-    with _reported(path, partial):
+    with _staged(path, make_parents=True) as (claim, target):
+        _check_folder(path, target)
+        has_contents = target.exists() and os.listdir(target)
+        approved = swap.listing_of(deletable(path) if has_contents else ())
+        claim.partial.mkdir()
+        if mode := target.exists() and stat.S_IMODE(target.stat().st_mode):
+            # Now, so that the files get the group and the access list that the folder hands down.
+            _inherit(path, claim.partial)
+            claim.partial.chmod(mode | stat.S_IRWXU)
+        yield claim.partial
+        if mode:
+            claim.partial.chmod(mode)
+        swap.swap_in(claim, target, approved)
+
+
+def _check_folder(path: Path, target: Path) -> None:
+    if target.exists() and not target.is_dir():
+        raise GpuSandboxError(path, "exists and is not a folder", "Name a new folder.")
+    if os.path.ismount(target):
+        cause = "is a mount point, which cannot be replaced whole"
+        raise GpuSandboxError(path, cause, "Name a folder inside it.")
+    with contextlib.suppress(FileNotFoundError):  # The working folder may be gone already.
+        if Path.cwd().is_relative_to(target):
+            cause = "is or holds the working folder, so your shell would be left in a deleted one"
+            raise GpuSandboxError(path, cause, "Name a new folder, or run this from outside it.")
+
+
+def _inherit(old: Path, new: Path) -> None:
+    """Give `new` the owner, group and extended attributes of `old`."""
+    wanted, found = old.stat(), new.stat()
+    if (wanted.st_uid, wanted.st_gid) != (found.st_uid, found.st_gid):
         try:
-            _remove_abandoned(path)
-            partial.mkdir(parents=True)
-            with _in_use(partial):
-                yield partial
-            if path.is_dir():
-                path.rename(old)
-            try:
-                partial.rename(path)
-            except BaseException:
-                if old.exists():
-                    old.rename(path)
-                raise
-            remove_tree(old)
-        finally:
-            remove_tree(partial)
+            os.chown(new, wanted.st_uid, wanted.st_gid)
+        except PermissionError as error:
+            cause = "has an owner or group that you cannot give to its replacement"
+            raise GpuSandboxError(old, cause, "Remove it first, or name another path.") from error
+    copy_attributes(old, new)
+
+
+def copy_attributes(old: Path | int, new: Path | int) -> None:
+    """Copy the extended attributes, such as access lists, that this user may set."""
+    with contextlib.suppress(OSError, AttributeError):  # macOS has no such calls.
+        for name in os.listxattr(old):
+            with contextlib.suppress(OSError):
+                os.setxattr(new, name, os.getxattr(old, name))
 
 
 @contextlib.contextmanager
-def _in_use(folder: Path) -> Iterator[bool]:
-    """Hold a lock that ends with this process. Yields whether it could be had."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+def _staged(path: Path, *, make_parents: bool = False) -> Iterator[tuple[Claim, Path]]:
+    """Yield a claim beside where `path` leads, and that place. Errors name no hidden file."""
+    target = Path(os.path.realpath(path))
+    stem = target.parent / f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}"
+    hidden = Claim(stem).partial
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
-        except OSError:
-            held = False
-        yield held
-    finally:
-        os.close(descriptor)
-
-
-def _remove_abandoned(path: Path) -> None:
-    """Remove what killed runs left beside `path`, which may be gigabytes in a hidden folder."""
-    pattern = f".{glob.escape(path.name[:40])}.{'[0-9a-f]' * 12}.partial"
-    for folder in path.parent.glob(pattern):
-        with contextlib.suppress(OSError), _in_use(folder) as held:
-            if held and os.listdir(folder):  # An empty one may be about to be locked.
-                remove_tree(folder)
-
-
-def remove_tree(path: Path) -> None:
-    """Remove a folder if it is there, read-only subfolders included."""
-    for folder, _, _ in os.walk(path):
-        with contextlib.suppress(OSError):
-            os.chmod(folder, 0o700)
-    shutil.rmtree(path, ignore_errors=True)
+        if target.is_symlink():
+            raise OSError(errno.ELOOP, "Is a loop of symlinks")
+        if make_parents and not target.parent.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+        with claimed(stem, path, lambda claim: swap.clean_up(claim, target)) as claim:
+            hidden = claim.partial
+            yield claim, target
+    except OSError as error:
+        names = [str(name) for name in (error.filename, error.filename2) if name is not None]
+        ours = not names or any(name.startswith(str(stem)) for name in names)
+        raise from_os_error(error, path if ours else None) from error
+    except GpuSandboxError as error:
+        error.subject = error.subject.replace(str(hidden), str(path))
+        error.cause = error.cause.replace(str(hidden), str(path))
+        raise

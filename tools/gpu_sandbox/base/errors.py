@@ -1,8 +1,9 @@
-"""The one error type for mistakes that a user can mend."""
+"""The one error type for mistakes that a user can fix."""
 
 import errno
 import os
 
+_MORE_MEMORY = "Free some memory or raise the limit (ulimit -v), and try again."
 _REMEDIES = {
     errno.ENOSPC: "Free some space there and try again.",
     errno.EDQUOT: "Free some space there and try again.",
@@ -12,6 +13,8 @@ _REMEDIES = {
     errno.EISDIR: "Name a file, not a folder.",
     errno.EACCES: "Check the permissions of the file and its folder.",
     errno.EPERM: "Check the permissions of the file and its folder.",
+    errno.ELOOP: "Check the symbolic links in the path.",
+    errno.ENOMEM: _MORE_MEMORY,
     errno.EROFS: "Write to another place.",
 }
 
@@ -35,5 +38,19 @@ def from_os_error(error: OSError, subject: str | os.PathLike[str] | None = None)
     return GpuSandboxError(
         subject or str(error.filename or "system call"),
         cause[:1].lower() + cause[1:],
-        _REMEDIES.get(error.errno or 0, "Mend that and try again."),
+        _REMEDIES.get(error.errno or 0, "Fix that and try again."),
     )
+
+
+def restate(error: GpuSandboxError | OSError | MemoryError) -> GpuSandboxError:
+    """Any failure that is no bug of ours, as a message for the user."""
+    if isinstance(error, MemoryError):
+        return GpuSandboxError("out of memory", "the command could not finish", _MORE_MEMORY)
+    return from_os_error(error) if isinstance(error, OSError) else error
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that does not stop the command, through `logging`."""
+    import logging  # Slow to import, and seldom needed.
+
+    logging.getLogger("gpu_sandbox").warning("%s", message)

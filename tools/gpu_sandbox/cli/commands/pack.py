@@ -1,12 +1,14 @@
 """`gpu-sandbox pack`."""
 
 import argparse
-import os
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gpu_sandbox.base import atomic
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.swap import Entry, entries
 from gpu_sandbox.base.text import json_bytes, read_json
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.cli.common import comma_list, parser_for, print_json
@@ -46,17 +48,20 @@ def _compression(output: Path, asked: str | None) -> str:
     )
 
 
-def _check_replaceable(folder: Path) -> None:
-    """Only an empty folder, or one that holds just what an earlier run wrote, may be replaced."""
-    names = set(os.listdir(folder)) if folder.exists() else set()
+def _earlier_layers(folder: Path) -> Iterator[Entry]:
+    """What an earlier run wrote in `folder`. Raises at anything else."""
     remedy = "Name a new or empty folder."
-    if INDEX in names:
-        try:
-            names -= {INDEX, *(row["file"] for row in read_json(folder / INDEX, remedy)["layers"])}
-        except (KeyError, TypeError):
-            names = {INDEX}
-    if names:
-        raise GpuSandboxError(folder, f"holds {min(names)}, which pack did not write", remedy)
+    sizes = {}
+    if (folder / INDEX).is_file():
+        with contextlib.suppress(KeyError, TypeError):
+            sizes = {
+                row["file"]: row["size"] for row in read_json(folder / INDEX, remedy)["layers"]
+            }
+            sizes[INDEX] = (folder / INDEX).stat().st_size
+    for name, status in entries(folder):
+        if sizes.get(name) != status.st_size:
+            raise GpuSandboxError(folder, f"holds {name}, which pack did not write", remedy)
+        yield name, status
 
 
 def _write(
@@ -91,8 +96,7 @@ def main(argv: list[str]) -> int:
         report = _write(options, compression, [(layers[0], options.output)])
     else:
         compression = options.compression or "gzip"
-        _check_replaceable(options.output)
-        with atomic.new_directory(options.output) as folder:
+        with atomic.new_directory(options.output, _earlier_layers) as folder:
             tars = [(layer, folder / (layer.name + EXTENSIONS[compression])) for layer in layers]
             report = _write(options, compression, tars)
             (folder / INDEX).write_bytes(json_bytes(report))
