@@ -5,7 +5,7 @@ load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("//rules/private:macros.bzl", "helper_attrs")  # buildifier: disable=bzl-visibility
 load("//rules/private:shipped_library.bzl", "shipped_library")  # buildifier: disable=bzl-visibility
 load("//rules/private:tool.bzl", "TOOLCHAIN", "run_tool")  # buildifier: disable=bzl-visibility
-load(":native.bzl", "COPTS", "SHARED_LINKOPTS", "SHIM_LINKOPTS")
+load(":native.bzl", "COPTS", "OWN_FILES", "SHARED_LINKOPTS", "SHIM_LINKOPTS")
 
 _LIBDL = Label(":libdl.so.2")
 
@@ -74,3 +74,18 @@ def shim_library(name, runtime, visibility = None, **kwargs):
     )
     shared_object(name = runtime["shim"], deps = [name + "_lib"], linkopts = SHIM_LINKOPTS, **private)
     shipped_library(name = name, src = runtime["shim"], visibility = visibility, **kwargs)
+
+def own_files(runtime, shim):
+    """What is compiled for every sandbox. Private to this module.
+
+    Args:
+      runtime: The `RUNTIME` of a components.bzl.
+      shim: The target of the runtime's shim.
+
+    Returns:
+      Each target, with the path of its file in the sandbox.
+    """
+    return {
+        shim if name == "shim" else Label(":shipped_" + name): file["path"].format(shim = runtime["shim"])
+        for name, file in OWN_FILES.items()
+    }

@@ -1,30 +1,40 @@
-"""The variables that point a runtime at a sandbox, as the loader, `run` and `activate` set them.
+"""The variables that point a runtime at a sandbox, as the launcher, loader and `activate` set them.
 
-Each is set to `path` in the sandbox (by default its top), where the file `when` exists (by default
-`path`). With `flag`, the path is added to a list of XLA flags instead.
+`name` is set to `path` in the sandbox (by default its top), if the sandbox has the file `when` (by
+default `path`). The file name in `when` may be a shell-style pattern. With `flag`, the path is
+added to a list of XLA flags instead. A row with `seal` counts only under that seal.
 
 Only literals may stand here: Python reads this file too.
 """
 
 VARIABLES = {
-    "cuda": {
-        "CUDA_HOME": {"when": "lib/libnccl_ep.so.0"},
+    "cuda": [
+        # CuPy reads CUDA_PATH, and PyTorch's extension builder CUDA_HOME. Under the plugin seal
+        # they stay the user's, who may need the nvcc there.
+        {"name": "CUDA_HOME", "seal": "process"},
+        {"name": "CUDA_PATH", "seal": "process"},
+        {"name": "TRITON_LIBDEVICE_PATH", "path": "nvvm/libdevice/libdevice.10.bc", "seal": "process"},
+        {"name": "TRITON_PTXAS_PATH", "path": "bin/ptxas", "seal": "process"},
         # JAX prefers this to XLA_FLAGS and to pip's wheels, and Mosaic reads nothing else.
-        "CUDA_ROOT": {},
+        {"name": "CUDA_ROOT"},
         # Mosaic would open the one in pip's wheel, by its path.
-        "MOSAIC_GPU_NVSHMEM_SO_PATH": {"path": "lib/libnvshmem_host.so.3"},
-        "NCCL_EP_HOME": {"when": "lib/libnccl_ep.so.0"},
-        "NCCL_EP_JIT_NVCC": {"path": "bin/nvcc", "when": "lib/libnccl_ep.so.0"},
-        "NCCL_HOME": {"when": "lib/libnccl_ep.so.0"},
-        "XLA_FLAGS": {"flag": "--xla_gpu_cuda_data_dir"},
-    },
-    "rocm": {
-        "AMDGPU_ASIC_ID_TABLE_PATH": {"path": "share/libdrm/amdgpu.ids"},
-        "HIPBLASLT_EXT_OP_LIBRARY_PATH": {"path": "lib/hipblaslt/library/hipblasltExtOpLibrary.dat"},
-        "HIPBLASLT_TENSILE_LIBPATH": {"path": "lib/hipblaslt/library"},
-        "HIP_DEVICE_LIB_PATH": {"path": "amdgcn/bitcode"},
-        "MIOPEN_SYSTEM_DB_PATH": {"path": "share/miopen/db"},
-        "ROCBLAS_TENSILE_LIBPATH": {"path": "lib/rocblas/library"},
-        "ROCM_PATH": {},
-    },
+        {"name": "MOSAIC_GPU_NVSHMEM_SO_PATH", "path": "lib/libnvshmem_host.so.3"},
+        {"flag": "--xla_gpu_cuda_data_dir", "name": "XLA_FLAGS"},
+        # NCCL EP compiles its kernels at run time.
+        {"name": "CUDA_HOME", "when": "lib/libnccl_ep.so.0"},
+        {"name": "CUDA_PATH", "when": "lib/libnccl_ep.so.0"},
+        {"name": "NCCL_EP_HOME", "when": "lib/libnccl_ep.so.0"},
+        {"name": "NCCL_EP_JIT_NVCC", "path": "bin/nvcc", "when": "lib/libnccl_ep.so.0"},
+        {"name": "NCCL_HOME", "when": "lib/libnccl_ep.so.0"},
+    ],
+    "rocm": [
+        {"name": "AMDGPU_ASIC_ID_TABLE_PATH", "path": "share/libdrm/amdgpu.ids"},
+        {"name": "HIPBLASLT_EXT_OP_LIBRARY_PATH", "path": "lib/hipblaslt/library/hipblasltExtOpLibrary.dat"},
+        # When this is set, hipBLASLt does not look in its folder for each GPU (library/gfx942/).
+        {"name": "HIPBLASLT_TENSILE_LIBPATH", "path": "lib/hipblaslt/library", "when": "lib/hipblaslt/library/TensileLibrary*"},
+        {"name": "HIP_DEVICE_LIB_PATH", "path": "amdgcn/bitcode"},
+        {"name": "MIOPEN_SYSTEM_DB_PATH", "path": "share/miopen/db"},
+        {"name": "ROCBLAS_TENSILE_LIBPATH", "path": "lib/rocblas/library"},
+        {"name": "ROCM_PATH"},
+    ],
 }

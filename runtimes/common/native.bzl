@@ -34,3 +34,9 @@ SHARED_LINKOPTS = [
 ]
 
 SHIM_LINKOPTS = ["-Wl,-z,initfirst"]
+
+# What is compiled for every sandbox, and its path there. `{shim}` is the runtime's shim.
+OWN_FILES = {
+    "loader": {"path": "lib/libgpu_sandbox.so.0"},
+    "shim": {"path": "lib/{shim}"},
+}

@@ -35,3 +35,11 @@ HOST_SYMBOLS = [
     # What is in std, __cxxabiv1 or __gnu_cxx, with its tables and thunks
     "_Z(T[CISTV]|GV|T[hv][0-9n_]+)?(NK?)?(S[abdiost]|10__cxxabiv1|9__gnu_cxx).*",
 ]
+
+# A folder with one of these files is a profiler's or a sanitizer's. Such a tool injects its own
+# libcupti and libnvperf_host, of its own release, so the process seal lets it.
+PROFILER_FILES = [
+    "libcuda-injection.so",  # Nsight Compute
+    "libToolsInjection64.so",  # Nsight Systems
+    "libsanitizer-collection.so",  # compute-sanitizer
+]

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpu_sandbox.assembly import native_config
@@ -106,3 +107,14 @@ def build_loader(compiler: Sequence[str], out: Path, flags: Sequence[str] = ()) 
     """Build the loader as the file `out`."""
     flags = [f"-Wl,-soname,{LOADER}", *flags]
     _build(compiler, "loader/unit.c", native_config.loader_source(), flags, out)
+
+
+def build_own_files(runtime: Runtime, compiler: Sequence[str], root: Path) -> list[str]:
+    """Compile what every sandbox gets from us into `root`, and return the paths there."""
+    shim, loader = f"lib/{runtime.shim}", f"lib/{LOADER}"
+    (root / "lib").mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor() as pool:
+        built = pool.submit(build_loader, compiler, root / loader)
+        build_shim(runtime, compiler, root / shim)
+        built.result()
+    return [loader, shim]

@@ -61,7 +61,9 @@ def loader_source() -> str:
     parts, rows = [_NOTICE, '#include "gpu_sandbox_config.h"'], []
     for name in runtime_names():
         runtime = load_runtime(name)
-        variables = [_row(v.name, v.path, v.when, v.flag) for v in environment.variables(name)]
+        variables = [
+            _row(v.name, v.path, v.when, v.flag) for v in environment.variables(name) if not v.seal
+        ]
         parts.append(_table(f"static const struct gsb_variable {name}", variables))
         fields = map(_literal, (name, runtime.plugin, f"lib/{runtime.shim}", runtime.entry))
         rows.append(f"{{{', '.join(fields)}, {name}}}")

@@ -2,37 +2,24 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.base.resources import load_data
+from gpu_sandbox.spec.policy import Variable
+from gpu_sandbox.spec.policy import variables as variables
 
 MAX_FLAG_FILE_BYTES = 1 << 16
 _BLANKS = " \t\r\n"
 
 
-@dataclass(frozen=True)
-class Variable:
-    """A variable of `runtimes/common/environment.bzl`, which says what the fields mean."""
-
-    name: str
-    path: str = ""
-    when: str = ""
-    flag: str = ""
-
-
-def variables(runtime: str) -> list[Variable]:
-    """The variables that the runtime `cuda` or `rocm` reads."""
-    table = load_data("common/environment.bzl")["VARIABLES"][runtime]
-    return [Variable(name, **fields) for name, fields in table.items()]
-
-
-def changes(runtime: str, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
+def changes(
+    runtime: str, root: Path, environ: Mapping[str, str], seal: str = "plugin"
+) -> dict[str, str]:
     """The values to lay over `environ` for the sandbox at the absolute path `root`."""
     values = {}
     for each in variables(runtime):
-        if (root / (each.when or each.path)).exists():
+        needed = each.when or each.path
+        if each.seal in ("", seal) and (not needed or any(root.glob(needed))):
             value = str(root / each.path)
             values[each.name] = _with_flag(each, value, environ) if each.flag else value
     return values

@@ -1,0 +1,73 @@
+"""The policy: the text file that tells the shim, audit library, loader and launcher what to seal.
+
+Each line is a keyword and its fields, separated by tabs. Readers skip keywords and trailing fields
+that they do not know, so only a change of meaning needs a new format number.
+`runtimes/common/policy/policy.h` lists the keywords.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import PurePosixPath
+
+from gpu_sandbox.base.resources import load_data
+from gpu_sandbox.spec.components import Runtime, stem
+
+POLICY_PATH = "lib/gpu_sandbox.policy"
+SEALS = ("plugin", "process")
+_FORMAT = "1"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A variable of `runtimes/common/environment.bzl`, which says what the fields mean."""
+
+    name: str
+    path: str = ""
+    when: str = ""
+    flag: str = ""
+    seal: str = ""
+
+
+def variables(runtime: str) -> list[Variable]:
+    """The variables that the runtime `cuda` or `rocm` reads."""
+    rows = load_data("common/environment.bzl")["VARIABLES"][runtime]
+    return [Variable(**row) for row in rows]
+
+
+def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] = ()) -> bytes:
+    """The contents of `POLICY_PATH`. `seal` is the default; `trimmed` has paths in the sandbox."""
+    rules = [
+        ("gpu-sandbox-policy", _FORMAT),
+        ("runtime", runtime.name, runtime.plugin, f"lib/{runtime.shim}", runtime.entry),
+        ("seal", seal),
+        *(("driver", pattern) for pattern in runtime.driver),
+        *(("profiler", name) for name in load_data("common/policy.bzl")["PROFILER_FILES"]),
+        *_component_rules(runtime),
+        *(("variable", *astuple(variable)) for variable in variables(runtime.name)),
+        *(("trimmed", path) for path in sorted(trimmed)),
+    ]
+    return b"".join(b"\t".join(map(_escape, rule)) + b"\n" for rule in rules)
+
+
+def _component_rules(runtime: Runtime) -> Iterator[tuple[str, ...]]:
+    for component in runtime.components.values():
+        if component.replaces:
+            continue
+        sharing = "shared" if component.shared_with_process else ""
+        # The plugin counts as a family, so that what it links to is sealed when the shim opens it.
+        for pattern in (*component.families, *([stem(runtime.plugin)] if component.plugin else [])):
+            yield "family", pattern, component.name, component.features, sharing
+        for name in component.plugin:
+            yield "plugin", name
+        for need, loads in (("", component.loads), ("optional", component.optional_loads)):
+            for caller, patterns in loads.items():
+                yield from (("load", caller, pattern, need) for pattern in patterns)
+        for path in component.tools:
+            if not PurePosixPath(path).suffix:  # Not a program's settings, such as nvcc.profile.
+                yield "tool", path, component.name
+
+
+def _escape(field: str) -> bytes:
+    return re.sub(rb"[\x00-\x1f\\\x7f]", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(field))
