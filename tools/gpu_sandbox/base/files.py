@@ -32,12 +32,18 @@ def copy_contents(source: int, target: int) -> None:
         pass
     size = os.fstat(source).st_size
     for start, end in _extents(source, size):
-        while start < end:
-            count = _copy_some(source, target, start, end - start)
-            if not count:
-                raise OSError(errno.EIO, "The input shrank while it was being copied")
-            start += count
+        copy_range(source, target, start, end - start, start)
     os.ftruncate(target, size)
+
+
+def copy_range(source: int, target: int, start: int, size: int, to: int) -> None:
+    """Copy `size` bytes at `start` in `source` to the offset `to` in `target`."""
+    done = 0
+    while done < size:
+        count = _copy_some(source, target, start + done, size - done, to + done)
+        if not count:
+            raise OSError(errno.EIO, "The input shrank while it was being copied")
+        done += count
 
 
 def _extents(source: int, size: int) -> Iterator[tuple[int, int]]:
@@ -53,16 +59,16 @@ def _extents(source: int, size: int) -> Iterator[tuple[int, int]]:
         yield start, position
 
 
-def _copy_some(source: int, target: int, offset: int, count: int) -> int:
+def _copy_some(source: int, target: int, offset: int, count: int, to: int) -> int:
     # Pythons built against an old glibc have no copy_file_range.
     if hasattr(os, "copy_file_range"):
         try:
-            if copied := os.copy_file_range(source, target, count, offset, offset):
+            if copied := os.copy_file_range(source, target, count, offset, to):
                 return copied
         except OSError as error:
             if error.errno not in _UNSUPPORTED:
                 raise
-    return os.pwrite(target, os.pread(source, min(count, CHUNK), offset), offset)
+    return os.pwrite(target, os.pread(source, min(count, CHUNK), offset), to)
 
 
 def copy_file(source: Path, target: Path, mode: int) -> None:

@@ -1,0 +1,116 @@
+"""Copies a shared library without its symbol table and debugging sections.
+
+Whole pages of those sections are cut out of the file, so every loaded byte keeps its address.
+Their section headers become `SHT_NULL` and stay in place, because symbols refer to sections by
+number.
+"""
+
+from dataclasses import dataclass
+
+from gpu_sandbox.base.files import copy_range
+from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.codec import SectionHeader
+from gpu_sandbox.elf.image import Image, has_contents, open_image
+from gpu_sandbox.elf.source import StrPath
+
+_SHT_SYMTAB = 2
+_DEBUG_PREFIXES = (b".debug_", b".zdebug_", b".gdb_index")
+_NO_SECTION = SectionHeader(*[0] * len(SectionHeader._fields))
+_LARGEST_PAGE = 64 << 10  # A cut keeps each segment's place in its page on every machine.
+
+
+@dataclass(frozen=True)
+class _Cut:
+    start: int
+    size: int
+
+
+def strip(path: StrPath, descriptor: int) -> bool:
+    """Fill the empty file `descriptor` with the stripped library. False if nothing can be cut."""
+    with open_image(path) as image:
+        # Older kernels find a program's headers by an offset that a cut would change.
+        if image.header.type != c.ET_DYN or image.segment(c.PT_INTERP) or not image.sections:
+            return False
+        dropped = _dropped_sections(image)
+        cuts = _cuts(image, dropped)
+        if not cuts:
+            return False
+        start = 0
+        for cut in [*cuts, _Cut(image.source.size, 0)]:
+            size = cut.start - start
+            copy_range(image.source.descriptor, descriptor, start, size, _moved(cuts, start))
+            start = cut.start + cut.size
+        _write_headers(image, dropped, cuts, descriptor)
+        return True
+
+
+def _dropped_sections(image: Image) -> set[int]:
+    sections = image.sections
+    names_at = sections[0].link if image.header.shstrndx == c.SHN_XINDEX else image.header.shstrndx
+    if names_at >= len(sections):
+        raise image.source.damaged("it names a section that it does not have")
+    names = image.source.read(sections[names_at].offset, sections[names_at].size, "section names")
+    tables = {index for index, each in enumerate(sections) if each.type == _SHT_SYMTAB}
+    strings = {sections[index].link for index in tables}
+    return {
+        index
+        for index, each in enumerate(sections)
+        if index not in (0, names_at)
+        and not each.flags & c.SHF_ALLOC
+        and (
+            index in tables | strings
+            or each.link in tables  # Relocations that the linker was asked to leave in.
+            or names.startswith(_DEBUG_PREFIXES, each.name)
+        )
+    }
+
+
+def _cuts(image: Image, dropped: set[int]) -> list[_Cut]:
+    """From each run of dropped sections, as much as leaves what follows it aligned."""
+    header, sections = image.header, image.sections
+    kept = [
+        (0, image.codec.file_header.size),
+        (header.phoff, header.phnum * header.phentsize),
+        (header.shoff, len(sections) * header.shentsize),
+        *((each.offset, each.size) for each in image.segments),
+        *(
+            (s.offset, s.size)
+            for i, s in enumerate(sections)
+            if i not in dropped and has_contents(s)
+        ),
+    ]
+    align = max([_LARGEST_PAGE, *(each.align for each in image.loads)])
+    cuts, end = [], 0
+    for offset, size in sorted([*kept, (image.source.size, 0)]):
+        inside = [sections[i] for i in dropped if end <= sections[i].offset < offset]
+        if inside:
+            start = min(each.offset for each in inside)
+            length = min(max(each.offset + each.size for each in inside), offset) - start
+            if length >= align:
+                cuts.append(_Cut(start, length - length % align))
+        end = max(end, offset + size)
+    return cuts
+
+
+def _moved(cuts: list[_Cut], offset: int) -> int:
+    return offset - sum(min(cut.size, offset - cut.start) for cut in cuts if cut.start < offset)
+
+
+def _write_headers(image: Image, dropped: set[int], cuts: list[_Cut], descriptor: int) -> None:
+    codec = image.codec
+    header = image.header._replace(
+        phoff=_moved(cuts, image.header.phoff), shoff=_moved(cuts, image.header.shoff)
+    )
+    segments = [each._replace(offset=_moved(cuts, each.offset)) for each in image.segments]
+    sections = [
+        _NO_SECTION if index in dropped else each._replace(offset=_moved(cuts, each.offset))
+        for index, each in enumerate(image.sections)
+    ]
+    with open(descriptor, "r+b", closefd=False) as stream:
+        for offset, data in (
+            (0, codec.file_header.pack(*header)),
+            (header.phoff, codec.pack_program_headers(segments)),
+            (header.shoff, b"".join(codec.section_header.pack(*each) for each in sections)),
+        ):
+            stream.seek(offset)
+            stream.write(data)
