@@ -1,13 +1,13 @@
 """The cuda_kernels rule."""
 
 load("@rules_cc//cc:find_cc_toolchain.bzl", "CC_TOOLCHAIN_ATTRS", "find_cc_toolchain", "use_cc_toolchain")
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "checked", "minimum_of")
 load("//runtimes/cuda/private:capability_names.bzl", "sm_name")
 load(":component.bzl", "path_in_package")
+load(":embedded_kernels.bzl", "embed_kernels", "embedding_features", "kernel_context")
 load(":nvcc.bzl", "compile_image", "host_compiler")
-load(":tool.bzl", "TOOLCHAIN", "run_tool")
+load(":tool.bzl", "TOOLCHAIN")
 
 def _choose(ctx, context):
     """The capabilities for cubins and for PTX."""
@@ -22,75 +22,19 @@ def _choose(ctx, context):
         fail("\n%s: there is nothing to build. Name a capability in `capabilities` or in `ptx`." % ctx.label)
     return at_least(ctx.label, minimum_of(context), listed.capabilities, ptx)
 
-def _kernel_context(ctx):
-    own = cc_common.create_compilation_context(
-        headers = depset(ctx.files.hdrs),
-        quote_includes = depset([
-            "/".join([part for part in (root, ctx.label.workspace_root) if part]) or "."
-            for root in ("", ctx.bin_dir.path)
-        ]),
-    )
-    return cc_common.merge_compilation_contexts(compilation_contexts = [own] + [dep[CcInfo].compilation_context for dep in ctx.attr.deps])
-
 def _cuda_kernels_impl(ctx):
-    cc_toolchain = find_cc_toolchain(ctx)
-    features = cc_common.configure_features(
-        ctx = ctx,
-        cc_toolchain = cc_toolchain,
-        requested_features = ctx.features,
-        # The embedding is assembly that reads files, which a link-time compilation would not have.
-        unsupported_features = ctx.disabled_features + ["thin_lto", "layering_check", "parse_headers"],
-    )
-    context = _kernel_context(ctx)
+    context = kernel_context(ctx)
     capabilities, ptx = _choose(ctx, context)
-    host = host_compiler(ctx, cc_toolchain, features)
+    host = host_compiler(ctx, find_cc_toolchain(ctx), embedding_features(ctx))
 
-    images, sources = [], []
+    images = {source: {} for source in ctx.files.srcs}
     for source in ctx.files.srcs:
         stem = path_in_package(source).removesuffix(".cu")
-        entries = []
         for capability, kind, extension in [(each, "sm", "cubin") for each in capabilities] + [(each, "compute", "ptx") for each in ptx]:
             image = ctx.actions.declare_file("%s.images/%s.%s_%s.%s" % (ctx.label.name, stem, kind, sm_name(capability), extension))
             compile_image(ctx, toolkit = ctx.file._toolkit, host = host, context = context, copts = ctx.attr.copts, source = source, capability = capability, output = image)
-            entries.append({"capability": capability, "is_ptx": extension == "ptx", "path": image.path})
-            images.append(image)
-        sources.append({"images": entries, "name": stem})
-
-    header = ctx.actions.declare_file(ctx.label.name + ".h")
-    code = ctx.actions.declare_file(ctx.label.name + ".embedded.c")
-    run_tool(
-        ctx,
-        action = "embed_kernels",
-        request = {"code": code.path, "header": header.path, "sources": sources, "target": ctx.label.name},
-        inputs = [],
-        outputs = [code, header],
-        mnemonic = "CudaEmbed",
-        progress_message = "Writing the C source of %{label}",
-    )
-    deps = [dep[CcInfo] for dep in ctx.attr.deps + [ctx.attr._library]]
-    common = {"actions": ctx.actions, "cc_toolchain": cc_toolchain, "feature_configuration": features, "name": ctx.label.name}
-    compilation, objects = cc_common.compile(
-        srcs = [code],
-        public_hdrs = [header] + ctx.files.hdrs,
-        additional_inputs = images,
-        compilation_contexts = [dep.compilation_context for dep in deps],
-        user_compile_flags = ["-fno-lto"],
-        **common
-    )
-    linking, _ = cc_common.create_linking_context_from_compilation_outputs(
-        compilation_outputs = objects,
-        linking_contexts = [dep.linking_context for dep in deps],
-        disallow_dynamic_library = True,
-        **common
-    )
-    return [
-        DefaultInfo(
-            files = depset([header] + (objects.pic_objects or objects.objects)),
-            runfiles = ctx.runfiles().merge_all([dep[DefaultInfo].default_runfiles for dep in ctx.attr.deps]),
-        ),
-        CcInfo(compilation_context = compilation, linking_context = linking),
-        OutputGroupInfo(images = depset(images)),
-    ]
+            images[source][image] = {"capability": capability, "is_ptx": extension == "ptx"}
+    return embed_kernels(ctx, "cuda", images)
 
 cuda_kernels = rule(
     implementation = _cuda_kernels_impl,

@@ -6,7 +6,7 @@ import pytest
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.vendors.cuda import embedding
+from gpu_sandbox.vendors import embedding
 from tests.support import run
 
 TABLE = load_data("cuda/capabilities.bzl")["CAPABILITIES"]
@@ -104,4 +104,4 @@ def test_the_table_and_the_ptx_rules_agree_with_ptxas(each_alone, real_sandbox, 
 
 def test_two_sources_with_one_c_name_are_refused():
     with pytest.raises(GpuSandboxError, match=r"a_b\.cu: would be called k_a_b in C.*a/b\.cu"):
-        embedding.header("k", [embedding.Source("a/b", ()), embedding.Source("a_b", ())])
+        embedding.code("k", [embedding.Source("a/b.cu", ()), embedding.Source("a_b.cu", ())])

@@ -10,32 +10,13 @@
 #ifndef GPU_KERNELS_H
 #define GPU_KERNELS_H
 
-#include <stddef.h>
+#include "gpu_kernel_images.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#define GPU_KERNELS_ERROR_SIZE 1024
-
 struct CUmod_st; /* CUmodule, from cuda.h, points to this. */
-
-/* A cubin or PTX. Fields may be added at the end: do not make your own, or index an array. */
-typedef struct gpu_kernel_image {
-  const char *name; /* "sm_90a" for a cubin, "compute_80" for PTX. */
-  int major, minor;
-  char suffix; /* 'a', 'f' or 0. */
-  int is_ptx;
-  unsigned private_strangers; /* A bit for each minor of this major that is of another family. */
-  const unsigned char *begin, *end; /* A NUL follows the last byte. */
-} gpu_kernel_image;
-
-/* All that was compiled from one source file. */
-typedef struct gpu_kernels {
-  const char *name;
-  size_t count;
-  const gpu_kernel_image *private_images;
-} gpu_kernels;
 
 /* The best image for a device of that compute capability, or NULL: its exact cubin, else the
  * nearest compatible one, else the newest PTX that it can run. Among equals, `a` is preferred to

@@ -11,16 +11,13 @@ static bool runs_on(const gpu_kernel_image *image, int major, int minor) {
 }
 
 /* Higher is better. No image that runs is newer than the device, so the newest is the nearest. */
-static long rank(const gpu_kernel_image *image) {
+static long rank(const gpu_kernel_image *image, const void *device) {
+  const int *capability = device;
+  if (!runs_on(image, capability[0], capability[1])) return 0;
   int specific = image->suffix == 'a' ? 2 : image->suffix == 'f';
   return ((!image->is_ptx * 1000L + image->major) * 100 + image->minor) * 10 + specific;
 }
 
 const gpu_kernel_image *gpu_kernels_select(const gpu_kernels *kernels, int major, int minor) {
-  const gpu_kernel_image *best = NULL;
-  for (size_t i = 0; i < kernels->count; i++) {
-    const gpu_kernel_image *image = &kernels->private_images[i];
-    if (runs_on(image, major, minor) && (!best || rank(image) > rank(best))) best = image;
-  }
-  return best;
+  return gpu_kernels_private_best(kernels, rank, (const int[]){major, minor});
 }
