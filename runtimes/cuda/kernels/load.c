@@ -1,13 +1,12 @@
 /* Hands the chosen image to the driver. Its few declarations stand here, so no header is needed. */
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "gpu_kernels.h"
+#include "gpu_kernels_loading.h"
 
 #define DRIVER "libcuda.so.1"
 
@@ -24,26 +23,14 @@ struct call {
   int (*retain)(void **, int);
   int (*set_current)(void *);
   int (*load)(struct CUmod_st **, const void *);
-  char *error;
-  size_t error_size;
+  struct message message;
 };
-
-/* Appends to the message and returns false. */
-__attribute__((format(printf, 2, 3))) static bool say(struct call *call, const char *format, ...) {
-  if (!call->error_size) return false;
-  size_t used = strlen(call->error);
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(call->error + used, call->error_size - used, format, arguments);
-  va_end(arguments);
-  return false;
-}
 
 static bool succeeded(struct call *call, int status, const char *what, const char *subject) {
   const char *name = NULL;
   if (!status) return true;
   call->error_name(status, &name);
-  return say(call, "%s%s failed with %s (%d).", what, subject, name ? name : "an error", status);
+  return say(&call->message, "%s%s failed with %s (%d).", what, subject, name ? name : "an error", status);
 }
 
 static void *open_driver(void) {
@@ -60,13 +47,10 @@ static void *open_driver(void) {
 static bool bind_driver(struct call *call) {
   void *driver = open_driver();
   if (!driver) {
-    return say(call, "Cannot open NVIDIA's driver: %s. Install it, or name it in GPU_SANDBOX_DRIVER.",
+    return say(&call->message, "Cannot open NVIDIA's driver: %s. Install it, or name it in GPU_SANDBOX_DRIVER.",
                dlerror());
   }
-  const struct {
-    const char *name;
-    void *slot;
-  } functions[] = {
+  const struct function functions[] = {
       {"cuInit", &call->init},
       {"cuGetErrorName", &call->error_name},
       {"cuDeviceGet", &call->device_get},
@@ -78,12 +62,8 @@ static bool bind_driver(struct call *call) {
       {"cuCtxSetCurrent", &call->set_current},
       {"cuModuleLoadData", &call->load},
   };
-  for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-    void *function = dlsym(driver, functions[i].name);
-    if (!function) return say(call, DRIVER " has no %s. Upgrade the driver.", functions[i].name);
-    memcpy(functions[i].slot, &function, sizeof function);
-  }
-  return true;
+  const char *missing = bind_functions(driver, functions, sizeof functions / sizeof *functions);
+  return !missing || say(&call->message, DRIVER " has no %s. Upgrade the driver.", missing);
 }
 
 static const gpu_kernel_image *choose(struct call *call, const gpu_kernels *kernels, int ordinal,
@@ -100,12 +80,10 @@ static const gpu_kernel_image *choose(struct call *call, const gpu_kernels *kern
   const gpu_kernel_image *image = gpu_kernels_select(kernels, major, minor);
   if (image) return image;
   call->device_name(name, sizeof name, *device);
-  say(call, "No image runs on device %d (%s, compute capability %d.%d). Embedded:", ordinal, name,
+  say(&call->message, "No image runs on device %d (%s, compute capability %d.%d). Embedded:", ordinal, name,
       major, minor);
-  for (size_t i = 0; i < kernels->count; i++) {
-    say(call, "%s %s", i ? "," : "", kernels->private_images[i].name);
-  }
-  say(call, ". Add %d.%d to the capabilities and build again.", major, minor);
+  say_images(&call->message, kernels);
+  say(&call->message, ". Add %d.%d to the capabilities and build again.", major, minor);
   return NULL;
 }
 
@@ -124,20 +102,18 @@ static struct CUmod_st *load_on(struct call *call, const gpu_kernel_image *image
   if (before && primary) call->set_current(before);
   if (succeeded(call, status, "Loading ", image->name)) return module;
   if (status == ERROR_PTX_TOO_NEW) {
-    say(call, " The driver is older than this PTX: upgrade it, or build a cubin for this device.");
+    say(&call->message, " The driver is older than this PTX: upgrade it, or build a cubin for this device.");
   }
   return NULL;
 }
 
 struct CUmod_st *gpu_kernels_load(const gpu_kernels *kernels, int ordinal,
                                   const gpu_kernel_image **chosen, char *error, size_t error_size) {
-  struct call call = {.error = error, .error_size = error ? error_size : 0};
+  struct call call = {.message = start_message(kernels, error, error_size)};
   int device;
-  if (call.error_size) error[0] = 0;
-  say(&call, "%s: ", kernels->name);
   const gpu_kernel_image *image = bind_driver(&call) ? choose(&call, kernels, ordinal, &device) : NULL;
   struct CUmod_st *module = image ? load_on(&call, image, device) : NULL;
   if (chosen) *chosen = image;
-  if (module && call.error_size) error[0] = 0;
+  if (module) clear_message(&call.message);
   return module;
 }
