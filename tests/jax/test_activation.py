@@ -1,118 +1,19 @@
-"""`activate` and `run`, with a fake JAX that has the real one's joints, and fake libraries."""
+"""`activate` and `run` with a fake JAX: each branch of the hooks."""
 
+import os
+import shutil
 import sys
-import sysconfig
-import textwrap
 import venv
 
 import pytest
 
+from gpu_sandbox.base.resources import load_data
+from tests.jax.fake_jax import REPORT, Machine, linking_extension
 from tests.native import kit
 from tests.support import ROOT, run
 
-FAKE_JAX = {
-    "jax/__init__.py": """
-        from jax._src import lib, xla_bridge
-        def devices():
-            xla_bridge.discover_pjrt_plugins()
-            xla_bridge._plugins_registered = True
-            return xla_bridge.plugins
-        """,
-    "jax/_src/config.py": """
-        import os
-        class jax_platforms: value = os.environ.get("JAX_PLATFORMS")
-        """,
-    "jax/_src/lib.py": """
-        import importlib
-        from unittest import mock
-        cuda_path, xla_client, versions = "pip's", mock.Mock(), None
-        for package in ("jax_cuda13_plugin", "jax_cuda12_plugin"):
-            try:
-                versions = importlib.import_module(package + "._versions")
-                break
-            except ImportError:
-                pass
-        """,
-    "jax/_src/xla_bridge.py": """
-        import importlib, pkgutil, jax_plugins
-        plugins, _backend_factories = [], set()
-        def register_plugin(name, priority, library_path, options):
-            plugins.append((name, library_path))
-            _backend_factories.add(name)
-        def discover_pjrt_plugins():
-            for module in pkgutil.iter_modules(jax_plugins.__path__, "jax_plugins."):
-                importlib.import_module(module.name).initialize()
-        """,
-    "jax_plugins/xla_cuda13.py": """
-        import ctypes
-        from jax._src import xla_bridge
-        def _load_nvidia_libraries(): ctypes.CDLL("libcusolver.so.12")
-        def _get_library_path(): return "pip's"
-        def initialize():
-            _load_nvidia_libraries()
-            xla_bridge.register_plugin("cuda", 500, _get_library_path(), {})
-        """,
-    **{f"jax_cuda{major}_plugin/__init__.py": "" for major in (12, 13)},
-    **{
-        f"jax_cuda{major}_plugin/cuda_plugin_extension.py": """
-        register_custom_call_target = register_custom_type = print
-        def ffi_types(): return {}
-        def ffi_handlers(): return {"callback": 1}
-        """
-        for major in (12, 13)
-    },
-}
-# Like the real ones, it opens the CUDA runtime in a constructor and the rest when called.
-FAKE_EXTENSION = """
-#include <Python.h>
-static void *cudart;
-__attribute__((constructor)) static void start(void) { cudart = dlopen(CUDART, RTLD_NOW); }
-static PyObject *origins(PyObject *self, PyObject *unused) {
-  const char *(*a)(void) = dlsym(cudart, "origin");
-  const char *(*b)(void) = dlsym(dlopen("libcusolver.so.12", RTLD_NOW), "origin");
-  return Py_BuildValue("ss", a(), b());
-}
-static PyMethodDef methods[] = {{"origins", origins, METH_NOARGS}, {0}};
-static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_versions", 0, -1, methods};
-PyObject *PyInit__versions(void) { return PyModule_Create(&module); }
-"""
-REPORT = "import jax; print(jax.devices(), jax.lib.cuda_path, jax.lib.versions.origins())"
-
-
-class Machine:
-    """A sandbox, a host with decoys and a fake driver, and a fake JAX."""
-
-    def __init__(self, folder, major=13):
-        self.box, self.site = kit.Sandbox(folder).complete(major), folder / "site"
-        self.box.add("libcusolver.so.12")
-        for name in ("libcusolver.so.12", f"libcudart.so.{major}"):
-            self.box.decoy(name)
-        self.driver = kit.fake_driver(self.box.host)
-        for name, text in FAKE_JAX.items():
-            (self.site / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.site / name).write_text(textwrap.dedent(text))
-        for each in (12, 13):
-            flags = f"-I{sysconfig.get_path('include')}", f'-DCUDART="libcudart.so.{each}"'
-            extension = self.site / f"jax_cuda{each}_plugin/_versions.so"
-            kit.fake_library(extension, *flags, "-w", source=FAKE_EXTENSION)
-        self.sealed = f"[('cuda', '{self.box.plugin}')] {self.box.root} ('lib', 'lib')\n"
-        self.activate = f"import gpu_sandbox; gpu_sandbox.activate('{self.box.root}');"
-
-    def start(self, *command, **variables):
-        env = {"PYTHONPATH": str(self.site), "LD_LIBRARY_PATH": str(self.box.host)}
-        env |= {"JAX_PLATFORMS": "cuda", **variables}
-        return run(sys.executable, *command, env=env, cwd=ROOT / "tools", check=False)
-
-    def python(self, script, **variables):
-        return self.start("-c", script, **variables)
-
-    def run(self, *command, **variables):
-        return self.start("-m", "gpu_sandbox", "run", self.box.root, "--", *command, **variables)
-
-
-@pytest.fixture
-def machine(tmp_path):
-    return Machine(tmp_path)
+DEVICES = "import jax; print(jax.devices())"
+WITH_A_GPU = "from gpu_sandbox.launch import devices; devices.FILES['cuda'] = ['/dev/null'];"
 
 
 def test_activate_replaces_plugin_tools_and_libraries(machine):
@@ -161,23 +62,23 @@ def test_flags_that_the_script_sets_are_kept(machine):
 def test_a_copy_loaded_first_is_an_error_that_says_how_to_allow_it(machine):
     torch = "import ctypes; ctypes.CDLL('libcusolver.so.12');"
     for result in (
-        machine.python(torch + machine.activate),
-        machine.python(machine.activate + torch + REPORT),
-        machine.run(sys.executable, "-c", torch + REPORT),
+        machine.python(torch + machine.activate, status=1),
+        machine.run(sys.executable, "-c", torch + REPORT, status=1),
     ):
         assert (
             f"{machine.box.host}/libcusolver.so.12 (not {machine.box.lib}/libcusolver"
             in result.stderr
         )
-        assert result.returncode == 1 and "GPU_SANDBOX_ALLOW=libcusolver to" in result.stderr
+        assert "GPU_SANDBOX_ALLOW=libcusolver to" in result.stderr
     allowed = machine.python(torch + machine.activate + REPORT, GPU_SANDBOX_ALLOW="libcusolver")
     assert allowed.stdout.endswith("('lib', 'host')\n")
 
 
 def test_a_bad_driver_is_an_error_unless_jax_is_kept_to_the_cpu(machine, tmp_path):
     old = {"GPU_SANDBOX_DRIVER": str(kit.fake_driver(tmp_path / "old", 12020))}
-    script = machine.activate + "import jax; print(jax.devices())"
-    assert "is for CUDA 12.2, and the sandbox needs 13.0" in machine.python(script, **old).stderr
+    script = machine.activate + DEVICES
+    result = machine.python(script, status=1, **old)
+    assert "is for CUDA 12.2, and the sandbox needs 13.0" in result.stderr
     result = machine.python(script, JAX_PLATFORMS="cpu", **old)
     assert (result.stdout, result.stderr) == ("[]\n", "")
 
@@ -185,7 +86,7 @@ def test_a_bad_driver_is_an_error_unless_jax_is_kept_to_the_cpu(machine, tmp_pat
 def test_missing_extension_modules_are_named(machine):
     (machine.site / "jax_cuda13_plugin").rename(machine.site / "removed")
     result = machine.python(machine.activate + "import jax; jax.devices()")
-    assert result.returncode == 0 and "--no-deps jax-cuda13-plugin" in result.stderr
+    assert "--no-deps jax-cuda13-plugin" in result.stderr
 
 
 def test_too_late_a_second_sandbox_and_no_sandbox(machine, tmp_path):
@@ -195,5 +96,103 @@ def test_too_late_a_second_sandbox_and_no_sandbox(machine, tmp_path):
         (machine.activate + f"gpu_sandbox.activate('{other.root}')", "is already active"),
         (f"import gpu_sandbox; gpu_sandbox.activate('{tmp_path}')", "is not a sandbox"),
     ):
-        last = machine.python(script).stderr.splitlines()[-1]
+        last = machine.python(script, status=1).stderr.splitlines()[-1]
         assert "GpuSandboxError" in last and words in last
+
+
+def test_a_sandbox_serves_jax_with_its_own_copy_of_the_hook_and_stays_unchanged(machine, tmp_path):
+    hook = load_data("common/python_hook.bzl")["PYTHON_HOOK"]
+    for name in hook["files"]:
+        (machine.box.root / hook["into"] / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / "tools/gpu_sandbox" / name, machine.box.root / hook["into"] / name)
+    venv.create(tmp_path / "bare", symlinks=True)
+    before = sorted(machine.box.root.rglob("*"))
+    env = {
+        "PYTHONPATH": f"{machine.box.root}/{hook['into']}/clients/startup:{machine.site}",
+        "GPU_SANDBOX_DIR": str(machine.box.root),
+        "LD_LIBRARY_PATH": str(machine.box.host),
+    }
+    result = run(tmp_path / "bare/bin/python", "-c", REPORT, env=env, cwd="/")
+    assert result.stdout == machine.sealed
+    assert sorted(machine.box.root.rglob("*")) == before
+
+
+@pytest.mark.parametrize("value", ["", "-1", "NoDevFiles"])
+def test_hiding_every_gpu_gives_the_cpu_even_with_a_bad_driver(machine, value):
+    kit.fake_driver(machine.box.host, 12020)
+    script = machine.activate + WITH_A_GPU + DEVICES
+    result = machine.python(script, JAX_PLATFORMS="", CUDA_VISIBLE_DEVICES=value)
+    assert (result.stdout, result.stderr) == ("[]\n", "")
+
+
+def test_a_driver_that_offers_no_gpu_gives_the_cpu_and_a_warning(machine):
+    script, variables = WITH_A_GPU + DEVICES, {"JAX_PLATFORMS": "", "CUDA_VISIBLE_DEVICES": "7"}
+    assert "cuda" in machine.python(machine.activate + script, **variables).stdout
+    kit.fake_driver(machine.box.host, init=100)
+    result = machine.python(machine.activate + script, **variables)
+    assert result.stdout == "[]\n" and "JAX uses the CPU" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("package", "version", "status"),
+    [
+        ("jaxlib", "0.12.0", 1),
+        ("jaxlib", "0.8.0", 1),
+        ("jax-cuda13-plugin", "0.12.1", 1),
+        ("jaxlib", "0.10.2", 0),
+    ],
+)
+def test_another_version_of_jax_is_told_before_any_load(machine, package, version, status):
+    machine.describe(jax="0.11.2")
+    machine.install(package, version)
+    result = machine.python(machine.activate + DEVICES, status=status, GPU_SANDBOX_LOG="1")
+    assert f"is for JAX 0.11.2, but this Python has {package} {version}" in result.stderr
+    assert "install --no-deps jax==0.11.2 jaxlib==0.11.2 jax-cuda13-plugin==0.11.2" in result.stderr
+    assert ("asked for" in result.stderr) == (status == 0)
+    machine.python(machine.activate + DEVICES, JAX_PLATFORMS="cpu")
+
+
+def test_a_rebuild_of_the_same_jax_passes_in_silence(machine):
+    machine.describe(jax="0.11.2")
+    machine.install("jaxlib", "0.11.2.1")
+    assert machine.python(machine.activate + DEVICES).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [(os.fsdecode(b"caf\xe9"), "path that is not UTF-8"), ("x$LIB", "has $LIB in its path")],
+)
+def test_a_path_that_cannot_work_is_named_as_the_cause(tmp_path, name, words):
+    machine = Machine(tmp_path, name=name)
+    assert words in machine.python(machine.activate + DEVICES, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["_main/gpu/sandbox", "my_module/gpu/sandbox"])
+@pytest.mark.parametrize("variable", ["RUNFILES_DIR", "RUNFILES_MANIFEST_FILE"])
+def test_a_runfiles_path(tmp_path, name, variable):
+    tree, manifest = tmp_path / "a b.runfiles", tmp_path / "MANIFEST"
+    machine = Machine(tree / "_main/gpu")
+    (tree / "_repo_mapping").write_text(",my_module,_main\n")
+    escaped = str(tree).replace(" ", r"\s")
+    manifest.write_text(
+        f"_repo_mapping {tree}/_repo_mapping\n _main/gpu/sandbox {escaped}/_main/gpu/sandbox\n"
+    )
+    place = {variable: tree if variable == "RUNFILES_DIR" else manifest}
+    script = f"import gpu_sandbox; gpu_sandbox.activate('{name}');" + REPORT
+    assert machine.python(script, **place).stdout == machine.sealed
+
+
+def test_rocm_is_registered_by_its_platform_name_and_its_extension_modules_are_sealed(machine):
+    box = kit.Sandbox(machine.site.parent, "rocm", name="rocm").complete()
+    box.add("libhipsolver.so.1")
+    box.decoy("libhipsolver.so.1")
+    (machine.site / "jax_plugins/xla_cuda13.py").unlink()
+    (machine.site / "jax_cuda13_plugin").rename(machine.site / "jax_rocm7_plugin")
+    package = machine.site / "jax_rocm7_plugin"
+    (package / "cuda_plugin_extension.py").rename(package / "rocm_plugin_extension.py")
+    linking_extension(package / "_solver.so", "libhipsolver.so.1")
+    script = f"import gpu_sandbox; gpu_sandbox.activate('{box.root}'); import jax; "
+    script += "from jax_rocm7_plugin import _solver; jax.devices();"
+    script += "print(_solver.linked(), jax.xla_bridge._backend_factories)"
+    result = machine.python(script, JAX_PLATFORMS="rocm")
+    assert result.stdout == "lib {'rocm': {'platform_name': 'ROCM'}}\n"

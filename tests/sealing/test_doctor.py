@@ -7,7 +7,7 @@ import pytest
 
 from gpu_sandbox.doctor import host as doctor_host
 from gpu_sandbox.doctor import probe as doctor_probe
-from gpu_sandbox.launch import loading
+from gpu_sandbox.launch import devices
 from tests.native import kit
 from tests.support import cli, shared_library
 
@@ -125,7 +125,7 @@ def test_another_processor_and_a_newer_glibc(box, tmp_path):
 
 
 def test_devices(box, tmp_path, monkeypatch):
-    monkeypatch.setitem(loading._DEVICES, "cuda", [f"{tmp_path}/fake[0-9]"])
+    monkeypatch.setitem(devices.FILES, "cuda", [f"{tmp_path}/fake[0-9]"])
     assert [each.status for each in doctor_host.devices(box.runtime)] == ["error"]
     (tmp_path / "fake0").touch()
     assert [each.detail for each in doctor_host.devices(box.runtime)] == [f"{tmp_path}/fake0"]

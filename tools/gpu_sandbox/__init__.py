@@ -13,9 +13,10 @@ __version__ = "0.1.0"
 
 
 def activate(directory: str | os.PathLike[str]) -> None:
-    """Make JAX in this process use the sandbox in `directory`. Call it before importing JAX."""
-    from gpu_sandbox.clients import (
-        jax as activation,  # Imported late: every command starts through here.
-    )
+    """Make JAX, PyTorch and CuPy in this process use a sandbox. Call it before importing them.
+
+    `directory` is the sandbox's folder, or its path in Bazel's runfiles.
+    """
+    from gpu_sandbox.clients import activation  # Imported late: every command starts here.
 
     activation.activate(directory)

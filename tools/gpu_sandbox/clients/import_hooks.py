@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -12,13 +12,19 @@ from typing import Any
 class _Loader(Loader):
     """Stands in for a module's loader until the module runs."""
 
-    def __init__(self, inner: Loader, after: Callable[[ModuleType], None]) -> None:
-        self._inner, self._after = inner, after
+    def __init__(
+        self,
+        inner: Loader,
+        before: Callable[[ModuleSpec], None] = lambda _: None,
+        after: Callable[[ModuleType], None] = lambda _: None,
+    ) -> None:
+        self._inner, self._before, self._after = inner, before, after
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._inner, name)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        self._before(spec)
         return self._inner.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -45,6 +51,18 @@ class _Finder(MetaPathFinder):
         return None
 
 
+def before_extension(action: Callable[[str], None]) -> None:
+    """Call `action` with the path of each extension module, just before it is loaded."""
+    create_module = ExtensionFileLoader.create_module
+
+    def create(loader: ExtensionFileLoader, spec: ModuleSpec) -> ModuleType:
+        action(loader.path)
+        return create_module(loader, spec)
+
+    # Not a finder, which would miss a module that is loaded by its path.
+    ExtensionFileLoader.create_module = create  # type: ignore[assignment, method-assign]
+
+
 def imported(pattern: str) -> list[ModuleType]:
     """The modules imported so far whose names fit the shell-style `pattern`."""
     return [
@@ -54,9 +72,14 @@ def imported(pattern: str) -> list[ModuleType]:
     ]
 
 
-def before_import(pattern: str, action: Callable[[str], None]) -> None:
-    """Call `action` with the name of each installed module that fits, just before its import."""
-    sys.meta_path.insert(0, _Finder(pattern, lambda spec: action(spec.name)))
+def before_import(pattern: str, action: Callable[[ModuleSpec], None]) -> None:
+    """Call `action` just before the import of each installed module that fits."""
+
+    def wrap(spec: ModuleSpec) -> None:
+        if spec.loader:
+            spec.loader = _Loader(spec.loader, before=action)
+
+    sys.meta_path.insert(0, _Finder(pattern, wrap))
 
 
 def after_import(pattern: str, action: Callable[[ModuleType], None]) -> None:
@@ -64,7 +87,7 @@ def after_import(pattern: str, action: Callable[[ModuleType], None]) -> None:
 
     def wrap(spec: ModuleSpec) -> None:
         if spec.loader:
-            spec.loader = _Loader(spec.loader, action)
+            spec.loader = _Loader(spec.loader, after=action)
 
     for module in imported(pattern):
         action(module)

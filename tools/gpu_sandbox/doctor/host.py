@@ -10,6 +10,7 @@ from pathlib import Path
 from gpu_sandbox import elf
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.doctor.libraries import Finding
+from gpu_sandbox.launch import devices as gpus
 from gpu_sandbox.launch import environment, loading
 from gpu_sandbox.spec.components import Runtime
 
@@ -52,7 +53,7 @@ def system(root: Path) -> Iterator[Finding]:
 
 def devices(runtime: Runtime) -> Iterator[Finding]:
     """Look for the kernel driver's files, and for the right to use them."""
-    files = loading.device_files(runtime)
+    files = gpus.files(runtime.name)
     if not files:
         yield Finding("devices", "error", "/dev has no GPU", _NO_DEVICE[runtime.name])
     elif closed := [path for path in files if not os.access(path, os.R_OK | os.W_OK)]:

@@ -74,11 +74,10 @@ def _run(command: Sequence[str], environ: Mapping[str, str]) -> str:
 def serve(directory: str, module: str, function: str, answers: str, *names: str) -> None:
     """The child. Its answers go to a file, since libraries print too."""
     probe = getattr(import_module(module), function)
-    root, runtime = loading.locate(directory)
     with open(answers, "w", buffering=1) as stream:
         for name in names:
             try:
-                answer = probe(loading.Session(root, runtime), name)
+                answer = probe(loading.Session(Path(directory)), name)
             except GpuSandboxError as error:
                 answer = {"error": error.cause, "remedy": error.remedy}
             stream.write(json.dumps(answer) + "\n")
@@ -88,7 +87,7 @@ def serve(directory: str, module: str, function: str, answers: str, *names: str)
 def open_library(session: loading.Session, name: str) -> Answer:
     """Where `name` came from, and every library that is mapped by now."""
     handle = session.open(name)
-    if name == Path(session.runtime.plugin).name:
+    if name == session.plugin.name:
         get_api = getattr(ctypes.CDLL(None, handle=handle), "GetPjrtApi", None)
         if not get_api:
             return {"error": "it has no GetPjrtApi", "remedy": "Bundle a PJRT plugin."}

@@ -55,7 +55,7 @@ def _users_flags(name: str, value: str) -> str:
 
 def for_command(runtime: str, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """The whole environment of a command whose loader or JAX is to use the sandbox at `root`."""
-    startup = str(Path(__file__).absolute().parent / "startup")
+    startup = str(Path(__file__).absolute().parents[1] / "clients/startup")
     if os.pathsep in startup:
         raise GpuSandboxError(
             startup, "has a colon, so cannot be on PYTHONPATH", "Install gpu-sandbox elsewhere."

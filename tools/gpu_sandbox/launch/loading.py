@@ -1,31 +1,31 @@
 """Loads a sandbox into this process, through its own loader and shim.
 
-Only the standard library may be imported from here: `run` uses it in the user's interpreter.
+Every sandbox carries a copy: import only the files of `runtimes/common/python_hook.bzl`.
 """
 
 import ctypes
-import glob
+import itertools
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.launch import environment
-from gpu_sandbox.spec.components import LOADER, Runtime, detect_runtime, stem
+from gpu_sandbox.spec.components import LOADER, matches, stem
 
-_REBUILD = "Check the sandbox with `gpu-sandbox verify`."
+VERIFY = "Check the sandbox with `gpu-sandbox verify`."
 _ONLY_IF_LOADED = os.RTLD_NOW | os.RTLD_NOLOAD
-_DEVICES = {
-    # WSL has only dxg, and Jetson only nvgpu.
-    "cuda": ("/dev/nvidiactl", "/dev/nvidia[0-9]*", "/dev/dxg", "/dev/nvgpu"),
-    "rocm": ("/dev/kfd", "/dev/dxg"),
-}
 
 
 class _LinkMap(ctypes.Structure):
     """The start of what a glibc handle points to."""
 
-    _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
+    _fields_ = (
+        ("address", ctypes.c_void_p),
+        ("name", ctypes.c_char_p),
+        ("dynamic", ctypes.c_void_p),
+        ("next", ctypes.c_void_p),
+    )
 
 
 def path_of(handle: int) -> str:
@@ -34,19 +34,17 @@ def path_of(handle: int) -> str:
 
 
 def loaded(soname: str) -> str | None:
-    """The path of the library that this process holds under `soname`."""
-    try:
-        return path_of(ctypes.CDLL(soname, _ONLY_IF_LOADED)._handle)
-    except OSError:
-        return None
+    """The path of the library that this process holds under `soname`, or a longer version of it.
 
-
-def locate(directory: str | os.PathLike[str]) -> tuple[Path, Runtime]:
-    """The absolute path and the runtime of a sandbox that can be loaded."""
-    runtime = detect_runtime(Path(directory))
-    if not Path(directory, "lib", runtime.shim).exists():
-        raise GpuSandboxError(directory, f"has no lib/{runtime.shim}, so is not sealed", _REBUILD)
-    return Path(os.path.realpath(directory)), runtime
+    Asking with RTLD_NOLOAD would look like a request to the process seal.
+    """
+    handle, start = ctypes.CDLL(None)._handle, os.fsencode(f"/{soname}.")
+    while handle:
+        entry = _LinkMap.from_address(handle)
+        if start in entry.name + b".":
+            return path_of(handle)
+        handle = entry.next
+    return None
 
 
 def libraries(root: Path) -> list[str]:
@@ -55,9 +53,20 @@ def libraries(root: Path) -> list[str]:
     return sorted(path.name for path in files if stem(path.name) != path.name)
 
 
-def device_files(runtime: Runtime) -> list[str]:
-    """The files through which this host's kernel offers the runtime's GPUs."""
-    return [path for pattern in _DEVICES[runtime.name] for path in sorted(glob.glob(pattern))]
+def allowed() -> list[str]:
+    """The entries of GPU_SANDBOX_ALLOW."""
+    return re.findall(r"[^,:;\s]+", os.environ.get("GPU_SANDBOX_ALLOW", ""))
+
+
+def is_allowed(name: str) -> bool:
+    """Whether the user lets the library `name` come from the host."""
+    return matches(stem(name), map(stem, allowed()))
+
+
+def _c_environment() -> set[bytes]:
+    """The variables as C code sees them. `os.environ` is only a copy from Python's start."""
+    entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+    return set(itertools.takewhile(bool, (entries[index] for index in itertools.count())))
 
 
 def _error(subject: Path, message: str) -> GpuSandboxError:
@@ -66,7 +75,7 @@ def _error(subject: Path, message: str) -> GpuSandboxError:
         message = wrapped[1] + "."
     cause, _, remedy = message.rpartition(". ")
     if not cause:
-        cause, remedy = message.rstrip("."), _REBUILD
+        cause, remedy = message.rstrip("."), VERIFY
     if re.search(r"version .(GLIBC|GLIBCXX|CXXABI)_\S+ not found", cause):
         remedy = "Use a distribution or image with a newer glibc and C++ runtime."
     return GpuSandboxError(subject, cause.removeprefix(f"{subject}: "), remedy)
@@ -75,44 +84,48 @@ def _error(subject: Path, message: str) -> GpuSandboxError:
 class Session:
     """A sandbox whose shim is in this process. That loads no vendor library yet."""
 
-    def __init__(self, root: Path, runtime: Runtime) -> None:
-        self.root, self.runtime = root, runtime
+    active: "Session | None" = None  # The one that this Python's frameworks have been given.
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        if token := re.search(r"\$\{?(ORIGIN|LIB|PLATFORM)\b\}?", str(root)):
+            cause = f"has {token[0]} in its path, which the dynamic loader would replace"
+            raise GpuSandboxError(root, cause, "Move or rename the sandbox.")
+        shim_path = next((root / "lib").glob("libzmlx*.so.0"), None)
+        if not shim_path:
+            raise GpuSandboxError(root, "has no shim in lib/, so is not sealed", VERIFY)
+        # The names of the entry and the plugin follow from the shim's, in every release.
+        self.runtime_name = stem(shim_path.name).removeprefix("libzmlx")
+        self.plugin = root / f"lib/libpjrt_{self.runtime_name}.so"
         try:
-            shim = ctypes.CDLL(str(root / "lib" / runtime.shim))
-            self._entry = shim[runtime.entry]
-            self._adopt = shim[f"{runtime.entry}_adopt"]
+            shim = ctypes.CDLL(str(shim_path))
+            self._entry = shim[f"zmlx{self.runtime_name}_dlopen"]
+            self._adopt = shim[f"zmlx{self.runtime_name}_dlopen_adopt"]
             # A sandbox that was put together by hand may have no loader.
             loader = root / "lib" / LOADER
             self._loader = ctypes.CDLL(str(loader)) if loader.exists() else None
         except (OSError, AttributeError) as error:
-            raise GpuSandboxError(root, f"cannot be loaded: {error}", _REBUILD) from error
+            raise GpuSandboxError(root, f"cannot be loaded: {error}", VERIFY) from error
         self._entry.restype = ctypes.c_void_p
         # Looked up now, since looking up a symbol clears the error.
         self._dlerror = ctypes.CDLL(None)["dlerror"]
         self._dlerror.restype = ctypes.c_char_p
 
-    def set_environment(self) -> None:
-        """Point XLA and the vendor's libraries at the sandbox, in child processes too."""
-        os.environ.update(environment.changes(self.runtime.name, self.root, os.environ))
-
     def open(self, name: str) -> int:
         """Open a library as `gpu_sandbox_open` does, and return its handle."""
         if self._loader:
-            return self._call("gpu_sandbox_open", self._loader, os.fsencode(name))
-        self.set_environment()
+            return self._call_loader(self._loader["gpu_sandbox_open"], os.fsencode(name))
         handle = self._entry(os.fsencode(name), os.RTLD_NOW)
         if not handle:
             raise _error(self.root, os.fsdecode(self._dlerror() or b""))
         return int(handle)
 
-    def open_plugin(self, *, need_driver: bool) -> Path:
-        """Open the driver, where there is one, and then the plugin. Return the plugin's path."""
-        plugin = self.root / self.runtime.plugin
+    def open_plugin(self, *, need_driver: bool) -> None:
+        """Open the driver, where there is one, and then the plugin."""
         if need_driver and self._loader:
-            self._call("gpu_sandbox_load", self._loader)
+            self._call_loader(self._loader["gpu_sandbox_load"])
         else:
-            self.open(str(plugin))
-        return plugin
+            self.open(str(self.plugin))
 
     def adopt(self, path: str) -> None:
         """Send the `dlopen` calls of a loaded library from outside the sandbox to the shim."""
@@ -124,25 +137,26 @@ class Session:
         """Raise what the shim would refuse later, from deep inside a vendor's library."""
         conflicts = {
             name: path
-            for name in filter(self.runtime.owner, libraries(self.root))
+            for name in libraries(self.root)
             if (path := loaded(name)) and not self._entry(os.fsencode(name), _ONLY_IF_LOADED)
         }
         if conflicts:
             pairs = ", ".join(f"{path} (not {self.root}/lib/{n})" for n, path in conflicts.items())
-            already = os.environ.get("GPU_SANDBOX_ALLOW", "").replace(",", " ").split()
             raise GpuSandboxError(
                 self.root,
                 f"this process already holds other copies of its libraries: {pairs}",
-                "Keep whatever loaded them (often PyTorch) out of this process, or set "
-                f"GPU_SANDBOX_ALLOW={','.join([*already, *map(stem, conflicts)])} to use them.",
+                "Start the program with `gpu-sandbox run --seal process`, or set "
+                f"GPU_SANDBOX_ALLOW={','.join([*allowed(), *map(stem, conflicts)])} to use them.",
             )
 
-    def _call(self, name: str, loader: ctypes.CDLL, *arguments: bytes) -> int:
-        self.set_environment()  # Else os.environ would not know what the loader sets.
-        function = loader[name]
+    def _call_loader(self, function: Any, *arguments: bytes) -> int:
         function.restype = ctypes.c_void_p
         error = ctypes.create_string_buffer(1 << 14)
+        before = _c_environment()
         result = function(os.fsencode(self.root), *arguments, error, ctypes.c_size_t(len(error)))
+        for entry in _c_environment() - before:
+            name, _, value = entry.partition(b"=")
+            os.environb[name] = value
         if not result:
             raise _error(self.root, os.fsdecode(error.value))
         return int(result)

@@ -9,7 +9,7 @@ from gpu_sandbox.cli.common import parser_for, print_json
 from gpu_sandbox.doctor import host as doctor_host
 from gpu_sandbox.doctor import libraries as doctor
 from gpu_sandbox.doctor.libraries import Finding
-from gpu_sandbox.launch import loading
+from gpu_sandbox.launch.locate import locate
 from gpu_sandbox.spec.components import Runtime
 from gpu_sandbox.vendors.cuda import driver
 
@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
     parser = parser_for("doctor", report=True)
     parser.add_argument("directory", metavar="DIR", help="the sandbox")
     arguments = parser.parse_args(argv)
-    root, runtime = loading.locate(arguments.directory)
+    root, runtime = locate(arguments.directory)
     sections = _examine(root, runtime)
     errors = [f.subject for findings in sections.values() for f in findings if f.status == "error"]
     if arguments.json:

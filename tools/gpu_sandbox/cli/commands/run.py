@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.cli.main import COMMANDS
-from gpu_sandbox.launch import environment, loading
+from gpu_sandbox.launch import environment
+from gpu_sandbox.launch.locate import locate
 
 _NOT_RUNNABLE, _NOT_FOUND = 126, 127  # As shells report them.
 
@@ -54,7 +55,7 @@ def _refuse_deaf_python(command: Sequence[str]) -> None:
 def main(argv: list[str]) -> int:
     """Become the command, so that its signals, terminal and exit code are its own."""
     directory, command = _parse(argv)
-    root, runtime = loading.locate(directory)
+    root, runtime = locate(directory)
     _refuse_deaf_python(command)
     environ = environment.for_command(runtime.name, root, os.environ)
     # Python ignores these, and the command would inherit that.

@@ -1,4 +1,4 @@
-"""Started by every Python under `gpu-sandbox run`, which puts this folder on PYTHONPATH.
+"""Started by every Python under a sandbox's launcher, which puts this folder on PYTHONPATH.
 
 It waits for JAX to be imported, so other programs pay nothing, and hands over to the sitecustomize
 that it hides. The interpreter may be any Python, even 2, hence the type comments; it need not
@@ -11,20 +11,31 @@ import sys
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _activate(directory):
+def _import_bundled_package():
+    # type: () -> None
+    """Import the gpu_sandbox that this file is in. Its parent on sys.path would expose more."""
+    import importlib.util
+
+    package = os.path.dirname(os.path.dirname(_HERE))
+    spec = importlib.util.spec_from_file_location("gpu_sandbox", package + "/__init__.py")
+    assert spec and spec.loader
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+
+def _serve_jax(directory):
     # type: (str) -> None
     import importlib.util
 
-    if "gpu_sandbox" not in sys.modules:
-        # By its path: its parent folder on sys.path would expose other packages too.
-        package = os.path.dirname(os.path.dirname(_HERE))
-        spec = importlib.util.spec_from_file_location(
-            "gpu_sandbox", os.path.join(package, "__init__.py")
-        )
-        assert spec and spec.loader
-        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[spec.name])
-    importlib.import_module("gpu_sandbox.clients.jax").activate_for_run(directory)
+    # A __pycache__ in the sandbox would be a file that its manifest does not list.
+    setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        if not importlib.util.find_spec("gpu_sandbox"):
+            _import_bundled_package()
+        launched = importlib.import_module("gpu_sandbox.clients.launched")
+    finally:
+        sys.dont_write_bytecode = setting
+    launched.serve_jax(directory)
 
 
 class _WaitForJax:
@@ -36,7 +47,7 @@ class _WaitForJax:
         # type: (str, object, object) -> None
         directory = os.environ.get("GPU_SANDBOX_DIR")
         if name in ("jax", "jaxlib") and self.waiting and directory:
-            _activate(directory)
+            _serve_jax(directory)
             self.waiting = False
 
 

@@ -1,0 +1,89 @@
+"""What `activate` does for the libraries that are not JAX's, with fakes for all of them."""
+
+import sys
+
+import pytest
+
+from gpu_sandbox import elf
+from gpu_sandbox.launch import linked
+from tests.jax.fake_jax import linking_extension
+from tests.native import kit
+
+CUBLAS, CURAND = "libcublas.so.13", "libcurand.so.10"
+MAPPED = "print(*{line.split('/')[-2] for line in open('/proc/self/maps') if %r in line})"
+
+
+@pytest.fixture(autouse=True)
+def cublas(machine):
+    machine.box.add(CUBLAS)
+    machine.box.decoy(CUBLAS)
+
+
+def fake_pytorch(machine, *needs):
+    """Like the real one, it opens a library from C that finds CUDA by its DT_RPATH."""
+    for name in needs:
+        kit.fake_library(machine.site / "wheel" / name)
+    rpath = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../../wheel"
+    lazy = kit.fake_library(machine.site / "torch/lib/libtorch_lazy.so", rpath, needs=needs)
+    opening = f"import ctypes; assert ctypes.CDLL(None).dlopen(b'{lazy}', 2)"
+    (machine.site / "torch/__init__.py").write_text(opening)
+
+
+def test_a_jax_extension_that_links_cublas_gets_the_sandboxs(machine):
+    linking_extension(machine.site / "mine.so", CUBLAS)
+    script = "import jax, mine; jax.devices(); print(mine.linked())"
+    assert machine.python(script).stdout == "host\n"
+    assert machine.python(machine.activate + script).stdout == "lib\n"
+    assert machine.run(sys.executable, "-c", script).stdout == "lib\n"
+
+
+def test_ctypes_by_name_by_path_and_through_another_library(machine):
+    kit.fake_library(machine.site / "libs/libinner.so", needs=[CUBLAS])
+    rpath = "-Wl,-rpath,$ORIGIN/libs"
+    outer = kit.fake_library(machine.site / "libouter.so", rpath, needs=["libinner.so"])
+    for name in (CUBLAS, machine.box.host / CUBLAS, outer):
+        script = f"import ctypes; ctypes.CDLL('{name}');" + MAPPED % CUBLAS
+        assert machine.python(script).stdout == "host\n"
+        assert machine.python(machine.activate + script).stdout == "lib\n"
+
+
+def test_nothing_is_loaded_until_it_is_needed(machine):
+    assert machine.python(machine.activate + "import ssl;" + MAPPED % "/libcu").stdout == "\n"
+
+
+def test_pytorch_gets_the_sandboxs_libraries_over_its_wheels(machine):
+    fake_pytorch(machine, CUBLAS)
+    script = "import torch;" + MAPPED % CUBLAS
+    assert machine.python(script).stdout == "wheel\n"
+    assert machine.python(machine.activate + script).stdout == "lib\n"
+    allowed = machine.python(machine.activate + script, GPU_SANDBOX_ALLOW="libcublas")
+    assert allowed.stdout == "wheel\n"
+
+
+def test_under_the_plugin_seal_a_pytorch_that_does_not_fit_keeps_its_own_cuda(machine):
+    fake_pytorch(machine, CUBLAS, CURAND)
+    result = machine.python(machine.activate + "import torch;" + MAPPED % CUBLAS)
+    assert result.stdout == "wheel\n"
+    assert f"lacks {CURAND}, so PyTorch uses its own CUDA" in result.stderr
+
+
+def test_under_the_process_seal_a_missing_library_is_an_error_that_names_its_component(machine):
+    machine.describe(seal="process")
+    fake_pytorch(machine, CUBLAS, CURAND)
+    linking_extension(machine.site / "mine.so", machine.box.decoy(CURAND).name)
+    for script, error in (
+        ("import torch", "ImportError"),
+        ("import mine", "ImportError"),
+        (f"import ctypes; ctypes.CDLL('{CURAND}')", "OSError"),
+    ):
+        last = machine.python(machine.activate + script, status=1).stderr.splitlines()[-1]
+        assert last.startswith(error) and "the component libcurand" in last
+
+
+def test_the_small_reader_agrees_with_the_full_one_and_passes_over_damaged_files(machine, tmp_path):
+    library = kit.fake_library(tmp_path / "libx.so", needs=[CUBLAS, CURAND])
+    assert tuple(linked.needed(str(library), bool, set())) == tuple(elf.read(library).needed)
+    whole = library.read_bytes()
+    for size in (0, 20, 100, 1000):
+        library.write_bytes(whole[:size])
+        assert not list(linked.needed(str(library), bool, set()))
