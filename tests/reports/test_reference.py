@@ -1,72 +1,89 @@
+"""One run of scripts/reference.py, on a copy of the checkout with one more public file."""
+
+import ast
+import re
 import sys
 
-from tests.support import ROOT, run
+import pytest
 
-RULE = """
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("@rules_cc//cc:find_cc_toolchain.bzl", "CC_TOOLCHAIN_ATTRS", "use_cc_toolchain")
-load(":shared.bzl", "SHARED")
+from tests.support import ROOT, copy_checkout, run
+from tests.support.bazel import only_server
 
-_ONLY_STARLARK = "abc".elems()
+pytestmark = pytest.mark.bazel
+
+PUBLIC = """
+load("//rules/private:zz.bzl", _thing = "thing", _wrapper = "wrapper")
+zz_thing = _thing
+zz_wrapper = _wrapper
+"""
+PRIVATE = """
+visibility(["//rules"])
 
 thing = rule(
+    implementation = lambda ctx: [],
     doc = "Makes a thing. And more.",
-    toolchains = [Label("//a")] + use_cc_toolchain(),
-    attrs = SHARED | CC_TOOLCHAIN_ATTRS | {
-        "deps": attr.label_list(doc = "One | another.", providers = [CcInfo], mandatory = True),
-        "_tool": attr.label(cfg = config.exec()),
+    attrs = {
+        "deps": attr.label_list(doc = "One | another.", mandatory = True),
+        "fast": attr.bool(),
+        "_tool": attr.label(),
     },
 )
 
-def wrapper(name, sizes = [1], **kwargs):
+def wrapper(name, sizes = [1]):
     '''Wraps it.
 
     Args:
       name: The target,
-        note: on two lines.
-      sizes: How large.
-      **kwargs: The rest.
+        on two lines.
     '''
 """
 
 
 def reference(*arguments):
-    return run(sys.executable, ROOT / "scripts/reference.py", *arguments, check=False)
+    with only_server():
+        return run(sys.executable, ROOT / "scripts/reference.py", *arguments, check=False)
 
 
-def test_the_page_is_fresh_and_everything_has_a_doc():
-    result = reference("--check")
-    assert result.returncode == 0, result.stderr
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    checkout = copy_checkout(tmp_path_factory.mktemp("checkout"))
+    (checkout / "rules/zz.bzl").write_text(PUBLIC)
+    (checkout / "rules/private/zz.bzl").write_text(PRIVATE)
+    return reference("--root", checkout), (checkout / "docs/reference.md").read_text()
 
 
-def test_what_the_page_says_and_what_the_check_finds(tmp_path):
-    private = tmp_path / "rules/private"
-    private.mkdir(parents=True)
-    (tmp_path / "docs").mkdir()
-    (private / "thing.bzl").write_text(RULE)
-    (private / "shared.bzl").write_text('SHARED = {n: attr.bool(doc = "On.") for n in ["fast"]}')
-    (tmp_path / "rules/thing.bzl").write_text(
-        'load("//rules/private:thing.bzl", _a = "thing", _b = "wrapper")\nthing = _a\nwrapper = _b'
-    )
-    assert reference("--root", tmp_path).returncode == 0
-    page = (tmp_path / "docs/reference.md").read_text()
-    assert "_tool" not in page
-    assert set(page.splitlines()) >= {
-        "| [`thing`](#thing) | rule | Makes a thing. |",
-        'load("@rules_gpu_sandbox//rules:thing.bzl", "thing")',
-        "| `deps` | list of labels | required | One \\| another. |",
-        "| `fast` | boolean | `False` | On. |",
-        "| `name` | required | The target, note: on two lines. |",
-        "| `sizes` | `[1]` | How large. |",
+def test_only_the_new_file_lacks_docs(written):
+    result, _ = written
+    assert result.stderr == "zz_thing.fast has no doc.\nzz_wrapper.sizes has no doc.\n"
+    assert result.returncode == 1
+
+
+def test_the_committed_page_is_fresh(written):
+    without_new_file = re.sub(r"\| \[`zz_.*\n", "", written[1]).partition("\n## zz_thing")[0]
+    committed = (ROOT / "docs/reference.md").read_text()
+    assert committed == without_new_file, "docs/reference.md is stale. Run scripts/reference.py."
+
+
+def test_a_new_public_file_is_described(written):
+    assert "`_tool`" not in written[1]
+    assert set(written[1].splitlines()) >= {
+        "| [`zz_thing`](#zz_thing) | rule | Makes a thing. |",
+        'load("@rules_gpu_sandbox//rules:zz.bzl", "zz_thing")',
+        "| `deps` | label list | required | One \\| another. |",
+        "| `name` | required | The target, on two lines. |",
+        "| `sizes` | `[1]` |  |",
     }
 
-    (private / "shared.bzl").write_text('SHARED = {"fast": attr.bool()}')
-    (private / "thing.bzl").write_text(RULE.replace("sizes: How", "size: How"))
+
+def test_a_constant_has_its_value(written):
+    value = re.search(r"(?s)## DEFAULT_COMPONENTS.*?it is `(.*?)`", written[1])[1]
+    assert {"cudnn", "libcublas"} <= set(ast.literal_eval(value))
+
+
+@pytest.mark.wide
+def test_check_finds_a_stale_page_and_leaves_it(tmp_path):
+    page = copy_checkout(tmp_path) / "docs/reference.md"
+    page.write_text("old")
     result = reference("--root", tmp_path, "--check")
-    assert result.returncode == 1
-    assert result.stderr.splitlines() == [
-        "thing.fast has no doc.",
-        "wrapper.sizes has no doc.",
-        "docs/reference.md is stale. Run scripts/reference.py.",
-    ]
-    assert (tmp_path / "docs/reference.md").read_text() == page
+    assert (result.returncode, page.read_text()) == (1, "old")
+    assert "is stale" in result.stderr
