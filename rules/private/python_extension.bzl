@@ -12,13 +12,23 @@ print(json.dumps({"host": host, "path": sys.executable, "real": os.path.realpath
 """
 
 _BUILD = """\
-exports_files(["bin/python3"])
+exports_files(["bin/python3", "bin/local_python"])
 
 filegroup(
     name = "packages",
     srcs = glob(["site/**"]),
     visibility = ["//visibility:public"],
 )
+"""
+
+# The host's standard library is no declared input, so a worker would use its own, or have none.
+# On this machine bin/python3 is a link to the installed interpreter; a worker gets a copy.
+_LOCAL_PYTHON = """\
+#!/bin/sh
+[ -L "${0%/*}/python3" ] && exec "${0%/*}/python3" "$@"
+echo "rules_gpu_sandbox: the host's Python was copied without its standard library, as remote execution does, and cannot run here." \\
+  "Register a python_toolchain whose files include the standard library (see examples/hermetic_python), or build locally." >&2
+exit 1
 """
 
 def _candidates(rctx, hosts):
@@ -52,6 +62,7 @@ def _host_python_impl(rctx):
     # Actions run this link: PATH there may name another Python, and an absolute path would be
     # part of their cache keys.
     rctx.symlink(python["real"], "bin/python3")
+    rctx.file("bin/local_python", _LOCAL_PYTHON)
     if not rctx.attr.interpreter:
         rctx.watch(python["real"])
     write_file(rctx, "user_python.txt", python["path"])

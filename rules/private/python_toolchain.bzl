@@ -1,13 +1,14 @@
 """The toolchain that the Python tools run under."""
 
 def _import_roots(files):
+    """Each folder to import from, with a File that locates it: the folder, or a METADATA in it."""
     roots = {}
     for file in files:
         if file.is_directory:
-            roots[file.path] = None
+            roots[file.path] = file
         elif file.basename == "METADATA" and file.dirname.endswith(".dist-info"):
-            roots[file.dirname.rpartition("/")[0] or "."] = None
-    return roots.keys()
+            roots[file.dirname.rpartition("/")[0] or "."] = file
+    return roots
 
 def _python_toolchain_impl(ctx):
     packages = depset(transitive = [
@@ -20,7 +21,8 @@ def _python_toolchain_impl(ctx):
         fail("%s: `packages` holds no *.dist-info/METADATA and no directory, so nothing could be imported. List each package's installed files." % ctx.label)
     return [platform_common.ToolchainInfo(
         interpreter = ctx.file.interpreter,
-        import_roots = roots,
+        import_roots = roots.keys(),
+        import_markers = roots.values(),
         files = depset(ctx.files.files, transitive = [packages]),
         launcher = ctx.file._launcher,
         sources = ctx.files._sources,
@@ -45,7 +47,7 @@ Register it with `toolchain(toolchain_type = "@rules_gpu_sandbox//rules:python_t
             mandatory = True,
         ),
         "packages": attr.label_list(
-            doc = "The installed files of absl-py, isal, lief, msgpack, pyelftools and zstandard: targets whose files or runfiles include their `.dist-info`, or `site-packages` directories.",
+            doc = "The installed files of the `gpu-sandbox` package's dependencies: `@gpu_sandbox_python//:packages`, targets whose files or runfiles include their `.dist-info`, or `site-packages` directories.",
             allow_files = True,
             cfg = "exec",
         ),
