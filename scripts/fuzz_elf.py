@@ -108,7 +108,7 @@ def mutate(data: bytes, max_size: int, seed: int) -> bytes:
     chance = random.Random(seed)
     if len(data) < 64 or chance.random() < 0.1:
         return bytes(atheris.Mutate(data, max_size))
-    # The headers and most tables are at the start; section headers and an annex at the end.
+    # The headers and most tables are at the start; section headers and added tables at the end.
     start = int(chance.betavariate(0.5, 0.6) * (len(data) - 8)) & ~3
     old = data[start : start + chance.choice((4, 8, 8, 16, 64))]
     new = bytes(atheris.Mutate(old, len(old)))

@@ -37,6 +37,7 @@ def originals(built, tmp_path_factory):
     rewrite_segments(
         folder / "unstated.so", lambda found: [h for h in found if h.p_type != "PT_GNU_STACK"]
     )
+    run("objcopy", "--only-keep-debug", folder / "librpath.so", folder / "debug")
     (folder / "value").write_text("/from/a/file")
     (folder / "map").write_text("answer reply\nabsent anything\n")
     (folder / "short-map").write_text("answer\n")
@@ -46,7 +47,7 @@ def originals(built, tmp_path_factory):
 
 def state(path):
     """What the edits can change, by readelf."""
-    if not elf.is_elf(path):
+    if not elf.is_elf(path) or elf.read(path).kind == "debug":
         return None
     text = readelf(path, "--file-header", "--segments", "--dynamic", "--dyn-syms")
     patterns = (
@@ -69,6 +70,10 @@ def state(path):
         "--print-soname --print-interpreter program fixed",
         "--print-interpreter program libplain.so fixed",
         "--print-os-abi --print-soname --print-execstack static",
+        "--print-rpath --print-os-abi --print-execstack debug",
+        "--print-interpreter debug",
+        "--add-needed a.so debug",
+        "--output /dev/null --set-rpath /a libplain.so",
         "--print-rpath static",
         "--print-needed static",
         "--print-needed object",
@@ -126,6 +131,13 @@ def test_same_output_status_and_result_as_patchelf(line, originals, tmp_path, co
     assert results[1] == results[0]
 
 
+@pytest.mark.parametrize("flags", ["--shrink-rpath", "--set-rpath /a", "--clear-execstack"])
+def test_a_debug_only_file_is_passed_over(flags, originals, command, tmp_path):
+    done = command(*flags.split(), "-o", tmp_path / "out", originals / "debug")
+    assert (done.returncode, "warning: it holds only debug information" in done.stderr) == (0, True)
+    assert (tmp_path / "out").read_bytes() == (originals / "debug").read_bytes()
+
+
 def test_every_flag_of_patchelf_is_offered_or_explained(command, library):
     theirs = set(re.findall(r"\[(--[\w-]+)", run(PATCHELF, "--help").stderr))
     assert theirs - set(command("--help").stdout.split()) == {"--build-resolution-cache"}
@@ -167,6 +179,7 @@ def test_a_failed_check_keeps_the_original(command, library, tmp_path, monkeypat
         b"answer reply\r\nother second\r\n",
         b"\xef\xbb\xbfanswer\treply\n\n  \n\tother   second  ",
         "answer\u00a0reply\rother second\r".encode("utf-16"),
+        "\u200eanswer\u2060 re\u00adply\nother second".encode(),
         b"# old new\nanswer reply # why\nother second\n\x1a",
     ],
 )
@@ -183,19 +196,26 @@ def test_a_rename_map_as_people_type_it(data, command, library, tmp_path, call):
         ("answer,reply", "line 1 has no new name"),
         ("answer, reply", "line 1 has quotes or punctuation"),
         ('"answer" "reply"', "line 1 has quotes or punctuation"),
+        ("\u201canswer\u201d \u201creply\u201d", "line 1 has quotes or punctuation"),
+        ("answer \u2018reply\u2019", "line 1 has quotes or punctuation"),
+        ("`answer` `reply`", "line 1 has quotes or punctuation"),
+        ("<answer> <reply>", "line 1 has quotes or punctuation"),
+        ("answer\uff0c reply", "line 1 has quotes or punctuation"),
+        ("answer() reply()", "line 1 has quotes or punctuation"),
         ("atoi@GLIBC_2.2.5 mine", "line 1 names a version"),
     ],
 )
 def test_a_bad_rename_map_names_the_line(text, words, command, library, tmp_path):
     (tmp_path / "map").write_text(text)
-    assert f"map: {words}" in command("--rename-dynamic-symbols", tmp_path / "map", library).stderr
+    done = command("--rename-dynamic-symbols", tmp_path / "map", library)
+    assert (done.returncode, f"map: {words}" in done.stderr) == (1, True)
 
 
 def test_a_value_from_a_file_is_its_one_line(command, library, tmp_path):
     (tmp_path / "value").write_bytes(b"\xef\xbb\xbf/a b:/c\r\n\r\n")
     command("--set-rpath", f"@{tmp_path}/value", library)
     assert dynamic_strings(library, "RUNPATH") == ["/a b:/c"]
-    (tmp_path / "value").write_text("/a\n/b\n")
-    assert (
-        "line 2 is a second value" in command("--set-rpath", f"@{tmp_path}/value", library).stderr
-    )
+    for text, words in (("/a\n/b\n", "line 2 is a second value"), ('"/a"', "has quotes around")):
+        (tmp_path / "value").write_text(text)
+        done = command("--set-rpath", f"@{tmp_path}/value", library)
+        assert (done.returncode, words in done.stderr) == (1, True)

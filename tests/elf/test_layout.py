@@ -6,6 +6,9 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from gpu_sandbox import elf
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.elf import layout
+from gpu_sandbox.elf.appended_segment import place_appended_segment
 from tests.elf.kit import (
     LONG_PATH,
     PATCHELF,
@@ -266,6 +269,41 @@ def test_a_shorter_interpreter_needs_no_segment(program, tmp_path):
     assert program.stat().st_size == size
     assert "interpreter: ./ld]" in readelf(program, "--segments")
     assert run(program, cwd=tmp_path).stdout == "ran\n"
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_a_shorter_interpreter_that_has_to_move(linker, program, tmp_path):
+    loader, flags = (
+        elf.read(program).interpreter,
+        (f"-fuse-ld={linker}", "-Wl,--dynamic-linker,/" + "l" * 79),
+    )
+    program = compile_c(tmp_path / "main", "int main(void) {}", *flags)
+    added = segments(edit(program, interpreter=loader, set_rpath="$ORIGIN/../lib"), "PT_LOAD")[-1]
+    assert added.p_offset + added.p_filesz == program.stat().st_size
+    run(program)
+
+
+@pytest.mark.parametrize(
+    ("error", "words"), [(8, "is planned at .* and written at"), (-32, "would overlap")]
+)
+def test_a_wrong_layout_is_never_written(error, words, program, monkeypatch):
+    def place(image, loads, sizes, **options):
+        wrong = {table: max(1, size + error) for table, size in sizes.items()}
+        return place_appended_segment(image, loads, wrong, **options)
+
+    before = program.read_bytes()
+    monkeypatch.setattr(layout, "place_appended_segment", place)
+    with pytest.raises(GpuSandboxError, match=words):
+        elf.apply(program, elf.Edits(**GROWTH))
+    assert program.read_bytes() == before
+
+
+@pytest.mark.parametrize("base", [2**62, 0xFFFFFFFF80000000])
+def test_segments_at_high_addresses(base, tmp_path):
+    flags = ("-nostdlib", f"-Wl,-Ttext-segment={base:#x}")
+    library = edit(shared_library(tmp_path / "liba.so", "int answer;", *flags), **GROWTH)
+    assert dynamic_strings(library, "RUNPATH") == [LONG_PATH]
+    assert segments(library, "PT_LOAD")[-1].p_vaddr > base
 
 
 STACK = r"""#include <stdio.h>

@@ -149,6 +149,7 @@ def test_command_lines_in_sequence_match_patchelf(name, tmp_path, command):
         expected = run(PATCHELF, *PRINTS, theirs).stdout
         assert command(*PRINTS, theirs).stdout == expected
         assert without_repeats(printed) == without_repeats(expected)
-        assert (elf.read(ours).rpath is None) == (elf.read(theirs).rpath is None)
+        # patchelf turns an empty DT_RPATH into a DT_RUNPATH, and we do not.
+        assert bool(elf.read(ours).rpath) == bool(elf.read(theirs).rpath)
 
     holds()

@@ -1,5 +1,6 @@
 """Unsuitable and damaged inputs get a message that says what they are, and stay untouched."""
 
+import dataclasses
 import os
 import random
 import shutil
@@ -133,7 +134,8 @@ DAMAGE = {
     ),
     "smaller in memory": lambda path: set_last(path, "PT_LOAD", p_memsz=8),
     "not a power of two": lambda path: set_last(path, "PT_LOAD", p_align=0x3000),
-    "no address space": lambda path: set_last(path, "PT_LOAD", p_memsz=2**64 - 2**20),
+    "no address space": lambda path: set_last(path, "PT_LOAD", p_memsz=2**64 - 2**12),
+    "PT_DYNAMIC segment is empty": lambda path: set_last(path, "PT_DYNAMIC", p_filesz=0),
 }
 
 
@@ -207,10 +209,8 @@ def test_random_damage_gives_a_readable_file_or_a_message(library, tmp_path):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"add_needed": "liba.so"}, "is one string"),
         ({"add_needed": [""]}, "cannot be a name"),
         ({"soname": "a\0b"}, "cannot be a name"),
-        ({"replace_needed": {"a": 1}}, "cannot be a name"),
         ({"rename_dynamic_symbols": {"a@V1": "b"}}, "names a version"),
         ({"interpreter": "/" * 5000}, "longer than"),
         ({"rpath_tag": "RPATH"}, "rpath or runpath"),
@@ -221,3 +221,13 @@ def test_random_damage_gives_a_readable_file_or_a_message(library, tmp_path):
 def test_edits_that_cannot_be_made(fields, words):
     with pytest.raises(GpuSandboxError, match=words):
         elf.Edits(**fields)
+
+
+@pytest.mark.parametrize("name", [each.name for each in dataclasses.fields(elf.Edits)])
+def test_every_field_has_its_type_checked(name):
+    takes_text = name in ("soname", "set_rpath", "rpath_tag", "interpreter", "os_abi")
+    takes_flag = isinstance(getattr(elf.Edits(), name), bool) or name == "execstack"
+    for value in (True if takes_text else "clear", 0 if takes_flag else False, b"a", [1], {"a": 1}):
+        with pytest.raises(TypeError, match=f"{name}: has the wrong type") as caught:
+            elf.Edits(**{name: value})
+        assert isinstance(caught.value, GpuSandboxError)

@@ -11,6 +11,7 @@ import pytest
 
 from gpu_sandbox import elf
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.elf import writer
 from tests.elf.kit import LONG_PATH
 from tests.support import ROOT, cli, run
 
@@ -30,6 +31,32 @@ def test_a_copy_is_writable_and_not_set_user_id(library, tmp_path):
     elf.apply(library, EDITS, tmp_path / "out")
     assert stat.S_IMODE((tmp_path / "out").stat().st_mode) == 0o750
     assert library.read_bytes() == before
+
+
+def test_an_output_that_exists_keeps_its_link_mode_and_owner(command, library, tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch()
+    real.chmod(0o640)
+    owner = 12345 if os.geteuid() == 0 else os.geteuid()
+    os.chown(real, owner, -1)
+    link.symlink_to("real")
+    assert command("--set-rpath", "/a", "--out", link, library).returncode == 0
+    assert (os.readlink(link), elf.read(real).runpath) == ("real", "/a")
+    assert command("--set-rpath", LONG_PATH, link).returncode == 0
+    assert (stat.S_IMODE(real.stat().st_mode), real.stat().st_uid) == (0o640, owner)
+
+
+def test_a_file_that_is_replaced_during_the_edit_is_not_overwritten(library, tmp_path, monkeypatch):
+    def write_and_interfere(*arguments):
+        write(*arguments)
+        (tmp_path / "rebuilt").write_text("rebuilt")
+        os.replace(tmp_path / "rebuilt", library)
+
+    write = writer.write
+    monkeypatch.setattr(writer, "write", write_and_interfere)
+    with pytest.raises(GpuSandboxError, match="changed by another program"):
+        elf.apply(library, EDITS)
+    assert library.read_text() == "rebuilt"
 
 
 def test_a_symlink_is_followed_and_a_hard_link_is_left_alone(library, tmp_path):
@@ -96,4 +123,6 @@ def test_a_kill_leaves_the_original_whole(number, library, tmp_path):
     result = run(sys.executable, "-c", INTERRUPTED, *arguments, check=False, env=env)
     assert result.returncode in (-number, 128 + number)
     assert library.read_bytes() == before
-    assert number == signal.SIGKILL or list(tmp_path.iterdir()) == [library]
+    if number == signal.SIGKILL:  # The next run removes what this one could not.
+        elf.apply(library, EDITS)
+    assert list(tmp_path.iterdir()) == [library]

@@ -13,7 +13,7 @@ from tests.support import ROOT, run, shared_library
 def peak_mib(*arguments):
     env = {**os.environ, "PYTHONPATH": str(ROOT / "tools")}
     command = (sys.executable, "-m", "gpu_sandbox", "patchelf", *arguments)
-    return int(run("/usr/bin/time", "-f", "%M", *command, env=env).stderr) / 1024
+    return int(run("/usr/bin/time", "-f", "%M", *command, env=env).stderr.split()[-1]) / 1024
 
 
 @pytest.mark.parametrize("size", [2**31 + 5, 2**32 + 5])

@@ -1,18 +1,24 @@
 """The files that `patchelf` flags name: rename maps and `@file` values."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.text import read_text
 
-# Editors and pasting leave these behind: a byte order mark from joining files, zero-width
-# spaces, and DOS's end-of-file mark.
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
+_END_OF_FILE = "\x1a"  # Some DOS tools still write it.
+_QUOTED = re.compile("[\"'`\u00ab\u2018-\u201f].*[\"'`\u00bb\u2018-\u201f]")
+_PUNCTUATED = re.compile(r"""["'`,;:=|].*|.*["'`,;:=|]|<.*>|\(.*\)|\[.*\]|\{.*\}|.*\(\)""")
 
 
 def _lines(path: str) -> list[tuple[int, str]]:
     """The numbered lines that are not blank, without the space around them."""
-    lines = (line.strip() for line in read_text(Path(path)).translate(_INVISIBLE).split("\n"))
+    text = read_text(Path(path))
+    # Pasting and joining files leave byte order marks, zero-width spaces and direction marks.
+    invisible = [each for each in set(text) if unicodedata.category(each) == "Cf"]
+    text = text.translate(dict.fromkeys(map(ord, [*invisible, _END_OF_FILE])))
+    lines = (line.strip() for line in text.split("\n"))
     return [(number, line) for number, line in enumerate(lines, 1) if line]
 
 
@@ -24,7 +30,10 @@ def resolve(argument: str) -> str:
     if len(lines) > 1:
         cause = f"line {lines[1][0]} is a second value, and the flag takes one"
         raise GpuSandboxError(argument[1:], cause, "Put it on one line; join paths with colons.")
-    return lines[0][1] if lines else ""
+    value = lines[0][1] if lines else ""
+    if _QUOTED.fullmatch(value):
+        raise GpuSandboxError(argument[1:], f"has quotes around {value}", "Remove the quotes.")
+    return value
 
 
 def read_rename_map(path: str, renames: dict[str, str]) -> None:
@@ -49,6 +58,13 @@ def _fault(words: list[str], renames: dict[str, str]) -> str | None:
     if "@" in old or "@" in new:
         return "names a version, with @"
     # Left in, these would match no symbol, and nothing would be renamed.
-    if old[-1] in ",;:=" or old[0] in "\"'" or new[0] in "\"'" or new[-1] in ",;":
-        return "has quotes or punctuation around a name"
+    if word := next(filter(_has_punctuation, words), None):
+        return f"has quotes or punctuation around a name: {word}"
     return None
+
+
+def _has_punctuation(word: str) -> bool:
+    """Whether the word starts or ends with a sign that belongs to the text around a name."""
+    ends = (each for each in (word[0], word[-1]) if not each.isascii())
+    typographic = any(unicodedata.category(each)[0] in "PS" for each in ends)
+    return typographic or bool(_PUNCTUATED.fullmatch(word))

@@ -41,8 +41,8 @@ _FLAGS = {
     "--add-debug-tag": "add DT_DEBUG",
     "--page-size SIZE": "align an added segment to at least SIZE bytes",
     "--no-sort": "accepted; headers are never sorted",
-    "--no-clobber-old-sections": "accepted; old tables are never wiped",
-    "--output FILE": "write to FILE, not in place",
+    "--no-clobber-old-sections": "leave the old copy of a moved table as it is",
+    "--output FILE": "write to FILE, not in place (also -o, --out)",
     "--check": "confirm the result with LIEF before keeping it",
     "--dry-run": "print what would change, and write nothing",
     "--debug": "print what changes to standard error",
@@ -50,7 +50,12 @@ _FLAGS = {
     "--help": "print this help",
 }
 _VALUES = {flag.split()[0]: flag.split()[1:] for flag in _FLAGS}
-_ALIASES = {"--interpreter": "--set-interpreter", "-h": "--help"}
+_ALIASES = {
+    "--interpreter": "--set-interpreter",
+    "-h": "--help",
+    "-o": "--output",
+    "--out": "--output",
+}
 _SEE_HELP = "See gpu-sandbox patchelf --help."
 
 
@@ -118,6 +123,10 @@ def _check_together(options: Options) -> None:
         raise GpuSandboxError("patchelf", "missing filename", _SEE_HELP)
     if "--output" in options and len(options.files) > 1:
         raise GpuSandboxError("--output", "is only allowed with one file", "Run once for each.")
+    if options.last("--output") == "":  # Usually a shell variable that is not set.
+        raise GpuSandboxError(
+            "--output", "is empty", "Name a file, or leave it out to edit in place."
+        )
     if "--set-rpath" in options and "--add-rpath" in options:
         cause = "is not allowed with --add-rpath"
         raise GpuSandboxError("--set-rpath", cause, "Give the whole path to --set-rpath.")

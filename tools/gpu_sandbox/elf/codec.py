@@ -41,6 +41,11 @@ class ProgramHeader(NamedTuple):
     memory_size: int
     align: int
 
+    def maps(self, offset: int, address: int, size: int) -> bool:
+        """Whether this segment puts the `size` bytes at `offset` in the file at `address`."""
+        inside = self.offset <= offset <= self.offset + self.size - size
+        return inside and self.address - self.offset == address - offset
+
 
 class SectionHeader(NamedTuple):
     """`Elf_Shdr`."""

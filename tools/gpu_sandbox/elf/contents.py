@@ -49,7 +49,7 @@ def _render_names(draft: Draft, contents: Contents) -> Sequence[int] | None:
         data[index * size : index * size + 4] = image.codec.pack_numbers([offsets[name]], 4)
     order = list(range(len(draft.symbols.names)))
     if image.header.machine == c.EM_MIPS and {c.DT_GNU_HASH, c.DT_MIPS_XHASH} & values.keys():
-        raise _fixed_order(draft, "a MIPS GNU hash table")
+        raise _cannot_reorder(draft, "a MIPS GNU hash table")
     if c.DT_GNU_HASH in values:
         table = GnuHash(image, values[c.DT_GNU_HASH])
         if any(table.first <= index < table.end for index in names):
@@ -63,12 +63,12 @@ def _render_names(draft: Draft, contents: Contents) -> Sequence[int] | None:
         return None
     for tag, what in _FIXED_ORDER.items():
         if tag in values:
-            raise _fixed_order(draft, what)
+            raise _cannot_reorder(draft, what)
     contents.relocations = list(renumber(draft.dynamic, order))
     return order
 
 
-def _fixed_order(draft: Draft, what: str) -> GpuSandboxError:
+def _cannot_reorder(draft: Draft, what: str) -> GpuSandboxError:
     return GpuSandboxError(
         draft.path,
         f"has {what}, so its symbols cannot be reordered as this rename requires",
@@ -82,7 +82,7 @@ def _render_versions(draft: Draft, contents: Contents, order: Sequence[int] | No
         old = draft.symbols.versions
         new = [c.VER_NDX_GLOBAL if i in draft.unversioned else each for i, each in enumerate(old)]
         unused = {each & c.VERSYM_INDEX for each in old} - {each & c.VERSYM_INDEX for each in new}
-        needs = _without(needs, unused)
+        needs = _drop_unused_versions(needs, unused)
         contents.tables[c.DT_VERSYM] = codec.pack_numbers([new[i] for i in order or ()] or new, 2)
     contents.need_count = len(needs)
     if needs == read_needs(draft.dynamic)[0]:
@@ -96,7 +96,7 @@ def _render_versions(draft: Draft, contents: Contents, order: Sequence[int] | No
         draft.remove([c.DT_VERSYM])
 
 
-def _without(needs: Sequence[Need], numbers: set[int]) -> list[Need]:
+def _drop_unused_versions(needs: Sequence[Need], numbers: set[int]) -> list[Need]:
     """Drop versions that have lost their last symbol: the loader would still demand them."""
     trimmed = (
         Need(file, tuple(each for each in versions if each.number & c.VERSYM_INDEX not in numbers))

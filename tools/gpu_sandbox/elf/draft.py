@@ -21,6 +21,9 @@ class Draft:
         self.os_abi = dynamic.image.header.ident[7]
         self.execstack: bool | None = None
         self.page_size = 0
+        self.erase_old_tables = True
+        """Whether paths are erased from the copy that a moved table leaves behind."""
+        self.rename_requested = False
         self.renamed: dict[int, str] = {}
         """The new name of each renamed symbol, by its number in the original."""
         self.unversioned: set[int] = set()
@@ -63,8 +66,8 @@ class Draft:
         self.entries = [(each, value if each == tag else old) for each, old in self.entries]
 
     def set_text(self, tag: int, text: str) -> None:
-        """Make the entry with this tag name `text`."""
-        if self.text(tag) != text:
+        """Make the entry with this tag name `text`. No entry is added for an empty text."""
+        if (self.text(tag) or "") != text:
             self.set_value(tag, self.strings.add(text))
 
     def remove(self, tags: Collection[int]) -> None:

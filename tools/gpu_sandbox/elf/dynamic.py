@@ -25,6 +25,8 @@ class Dynamic:
             return []
         layout, source = self.image.codec.entry, self.image.source
         count = self.segment.size // layout.size
+        if not count:
+            raise source.damaged("its PT_DYNAMIC segment is empty, so no loader would load it")
         if count > MAX_ENTRIES:
             raise source.too_large(f"it has over {MAX_ENTRIES} dynamic entries")
         data = self.image.read(self.segment.address, count * layout.size, "the dynamic table")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gpu_sandbox.base.errors import warn
 from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.edits import Edits
 from gpu_sandbox.elf.image import open_image
@@ -12,16 +13,19 @@ def apply(path: StrPath, edits: Edits, output: StrPath | None = None) -> None:
     """Make `edits` to the file at `path`, or to a copy of it at `output`.
 
     The result appears whole or not at all. In place, a file that needs no change is not touched.
+    A side effect that cannot be avoided is logged as a warning.
     """
     # Imported late: most processes only read.
-    from gpu_sandbox.elf.planner import plan
+    from gpu_sandbox.elf.planner import edit, plan_writes
     from gpu_sandbox.elf.writer import staged
 
     with open_image(path) as image:
-        planned = plan(Dynamic(image), [edits])
-        if planned.patches or output is not None:
-            with staged(image.source, planned, path if output is None else output):
+        plan = plan_writes(edit(Dynamic(image), [edits]))
+        if plan.patches or output is not None:
+            with staged(image.source, plan, path if output is None else output):
                 pass
+    for warning in plan.warnings:
+        warn(f"{image.source.path}: warning: {warning}")
 
 
 def check(original: StrPath, edited: StrPath, edits: Edits) -> None:

@@ -1,7 +1,7 @@
 """The edits that can be asked for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,10 +15,22 @@ MAX_PAGE_SIZE = 1 << 30
 _NAME_LISTS = ("add_needed", "remove_needed", "clear_symbol_versions")
 _PATH_LISTS = ("add_rpath", "remove_rpath_entries", "allowed_rpath_prefixes")
 _MAPS = ("replace_needed", "rename_dynamic_symbols")
+_SWITCHES = ("shrink_rpath", "remove_rpath", "no_default_lib", "add_debug_tag")
+_OPTIONAL_TYPES = {
+    **dict.fromkeys(("soname", "set_rpath", "rpath_tag", "interpreter", "os_abi"), str),
+    "execstack": bool,
+    "page_size": int,
+}
+_TYPE_NAMES = {str: "a string", bool: "True or False", int: "a whole number"}
 _ABI_NUMBERS = {name.lower().replace(" ", "-"): number for number, name in c.OS_ABIS.items()}
 _ABI_NUMBERS |= {"sysv": 0, "gnu": 3, "hurd": 4}
-# NUL would end the name early, and other surrogates than these stand for no byte.
+# NUL would end the name early, and these surrogates cannot be encoded as bytes.
 _UNWRITABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+
+
+class _WrongTypeError(GpuSandboxError, TypeError):
+    def __init__(self, name: str, value: object, wanted: str) -> None:
+        super().__init__(name, f"has the wrong type: {value!r}", f"Give {wanted}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +48,7 @@ class Edits:
     replace_needed: Mapping[str, str] = field(default_factory=dict)
     """All at once, so that two names can be swapped. Version needs follow."""
     set_rpath: str | None = None
+    """An empty path never gives a file a `DT_RUNPATH` that it did not have."""
     add_rpath: Sequence[str] = ()
     """Entries to append, unless the path has them."""
     remove_rpath_entries: Sequence[str] = ()
@@ -64,11 +77,9 @@ class Edits:
     """The least alignment of an added segment. The file's own is used if that is larger."""
 
     def __post_init__(self) -> None:
+        self._check_types()
         for name in _NAME_LISTS + _PATH_LISTS:
-            items = getattr(self, name)
-            if isinstance(items, str):
-                raise GpuSandboxError(name, "is one string", f"Give a list: [{items!r}].")
-            object.__setattr__(self, name, tuple(items))
+            object.__setattr__(self, name, tuple(getattr(self, name)))
             _check_texts(name, getattr(self, name), may_be_empty=name in _PATH_LISTS)
         for name in _MAPS:
             pairs = dict(getattr(self, name))
@@ -78,6 +89,22 @@ class Edits:
             if (text := getattr(self, name)) is not None:
                 _check_texts(name, [text], may_be_empty=name != "interpreter")
         self._check_choices()
+
+    def _check_types(self) -> None:
+        for name, value in vars(self).items():
+            if name in _OPTIONAL_TYPES:
+                kind = _OPTIONAL_TYPES[name]
+                is_flag_as_number = kind is int and isinstance(value, bool)
+                if is_flag_as_number or not (value is None or isinstance(value, kind)):
+                    raise _WrongTypeError(name, value, _TYPE_NAMES[kind])
+            elif name in _SWITCHES:
+                if not isinstance(value, bool):
+                    raise _WrongTypeError(name, value, _TYPE_NAMES[bool])
+            elif name in _MAPS:
+                if not isinstance(value, Mapping):
+                    raise _WrongTypeError(name, value, "a dict from old name to new name")
+            elif isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+                raise _WrongTypeError(name, value, "a list of strings")
 
     def _check_choices(self) -> None:
         for old, new in self.rename_dynamic_symbols.items():
@@ -99,8 +126,10 @@ class Edits:
 
 def _check_texts(name: str, texts: Sequence[object], *, may_be_empty: bool = False) -> None:
     for text in texts:
-        if not isinstance(text, str) or _UNWRITABLE.search(text) or not (text or may_be_empty):
-            cause = f"{text!r} cannot be a name"
+        if not isinstance(text, str):
+            raise _WrongTypeError(name, text, _TYPE_NAMES[str])
+        if _UNWRITABLE.search(text) or not (text or may_be_empty):
+            cause = f"{text!r} cannot be a name in an ELF file"
             raise GpuSandboxError(name, cause, "Give text that is not empty and has no NUL.")
 
 

@@ -155,7 +155,9 @@ def _version_needs(dynamic: Dynamic) -> dict[str, tuple[str, ...]]:
 def _defined_versions(dynamic: Dynamic) -> dict[int, str]:
     """The name of each defined version, by its number."""
     definitions = read_definitions(dynamic)[0]
-    offsets = {each.number: each.name for each in definitions if not each.flags & c.VER_FLG_BASE}
+    offsets = {
+        each.number: each.names[0] for each in definitions if not each.flags & c.VER_FLG_BASE
+    }
     names = dynamic.strings.get_all(offsets.values()) if offsets else []
     return dict(zip(offsets, names, strict=True))
 

@@ -75,38 +75,38 @@ class GnuHash:
         head = self._image.read(self._address, self._buckets_at, self._WHAT)
         bloom = codec.unpack_numbers(head[16:], codec.word_size)
         if not bloom:
-            raise self._image.source.damaged(f"{self._WHAT} has no filter")
+            raise self._image.source.damaged(f"{self._WHAT} has no Bloom filter")
         values = list(self._numbers(self._chains_at, self.end - first))
-        homes = self._homes(values)
+        bucket_of = self._bucket_of_each_symbol(values)
         for index, name in names.items():
             if first <= index < self.end:
                 value = values[index - first] = _gnu_hash(name)
-                homes[index - first] = value % count
+                bucket_of[index - first] = value % count
                 # The old name's bits stay: others may share them, and a spare bit is harmless.
                 bits = 1 << value % codec.bits | 1 << (value >> self._shift) % codec.bits
                 bloom[value // codec.bits % len(bloom)] |= bits
-        order = sorted(range(len(values)), key=homes.__getitem__)
+        order = sorted(range(len(values)), key=bucket_of.__getitem__)
         buckets, chains = [0] * count, [values[old] & ~1 for old in order]
         for new, old in enumerate(order):
-            if not buckets[homes[old]]:
-                buckets[homes[old]] = first + new
+            if not buckets[bucket_of[old]]:
+                buckets[bucket_of[old]] = first + new
                 chains[new - 1] |= 1  # Ends the chain before; the first pass ends the last.
         filter_bytes = codec.pack_numbers(bloom, codec.word_size)
         data = head[:16] + filter_bytes + codec.pack_numbers(buckets + chains, 4)
         return data, [first + old for old in order]
 
-    def _homes(self, values: Sequence[int]) -> list[int]:
+    def _bucket_of_each_symbol(self, values: Sequence[int]) -> list[int]:
         """The bucket of each covered symbol."""
         starts = {index: bucket for bucket, index in enumerate(self._buckets) if index}
-        homes, home = [], None
+        bucket_of, current = [], None
         for index, value in enumerate(values, self.first):
-            home = starts.get(index, home)
-            if home is None:
+            current = starts.get(index, current)
+            if current is None:
                 raise self._image.source.damaged(f"{self._WHAT} has a chain with no bucket")
-            homes.append(home)
+            bucket_of.append(current)
             if value & 1:
-                home = None
-        return homes
+                current = None
+        return bucket_of
 
 
 class SysvHash:
@@ -125,28 +125,28 @@ class SysvHash:
 
     def rebuild(self, names: Mapping[int, str], order: Sequence[int]) -> bytes:
         """The table once symbols have these new names and lie in `order`."""
-        homes = self._homes()
+        bucket_of = self._bucket_of_each_symbol()
         if not self._buckets or len(order) != self.count:
             raise self._image.source.damaged(f"{self._WHAT} does not match the symbols")
         for index, name in names.items():
-            homes[index] = _sysv_hash(name) % self._buckets
+            bucket_of[index] = _sysv_hash(name) % self._buckets
         buckets, chains = [0] * self._buckets, [0] * self.count
         for new, old in enumerate(order):
-            if (home := homes[old]) is not None:
-                chains[new], buckets[home] = buckets[home], new
+            if (current := bucket_of[old]) is not None:
+                chains[new], buckets[current] = buckets[current], new
         numbers = [self._buckets, self.count, *buckets, *chains]
         return self._image.codec.pack_numbers(numbers, self._width)
 
-    def _homes(self) -> list[int | None]:
+    def _bucket_of_each_symbol(self) -> list[int | None]:
         """The bucket of each symbol that is in one."""
         data = self._image.read(self._address, self.size, self._WHAT)
         numbers = self._image.codec.unpack_numbers(data, self._width)
         chains = numbers[2 + self._buckets :]
-        homes: list[int | None] = [None] * self.count
+        bucket_of: list[int | None] = [None] * self.count
         for bucket, index in enumerate(numbers[2 : 2 + self._buckets]):
             while index:
-                if index >= self.count or homes[index] is not None:
+                if index >= self.count or bucket_of[index] is not None:
                     raise self._image.source.damaged(f"{self._WHAT} has a broken chain")
-                homes[index] = bucket
+                bucket_of[index] = bucket
                 index = chains[index]
-        return homes
+        return bucket_of

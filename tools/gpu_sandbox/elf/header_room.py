@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpu_sandbox.elf import constants as c
+from gpu_sandbox.elf.codec import round_up
 from gpu_sandbox.elf.image import Image, has_contents
+from gpu_sandbox.elf.notes import build_id_segment
 from gpu_sandbox.elf.tables import DYNAMIC, Table, overlap
 
 _MAX_PADDING = 16
+_NOTE_ALIGN = 8
 
 
 class Room(NamedTuple):
@@ -19,14 +22,35 @@ class Room(NamedTuple):
 
     tables: tuple[Table, ...] = ()
     section_headers: bool = False
+    build_id: tuple[Table, Table] | None = None
+    """The old and new place of the build ID's notes, if they only move up behind the table."""
 
 
 def find_room(image: Image, tables: Sequence[Table], extra: int) -> Room | None:
     """Room for `extra` more headers, or `None` if code or data is in the way."""
     header = image.header
     start, size = header.phoff + header.phnum * header.phentsize, extra * header.phentsize
+    room, note = _clear_range(image, tables, start, size), build_id_segment(image)
+    if room is None or note is None:
+        return room
+    # Core dumps include only the first page, so other tables leave to let the build ID stay.
+    for old in room.tables:
+        if old.holds(note.offset, note.size):
+            step = round_up(start + size - old.offset, _NOTE_ALIGN)
+            new = old._replace(offset=old.offset + step, address=old.address + step)
+            if larger := _clear_range(image, tables, start, new.end - start):
+                return larger._replace(build_id=(old, new))
+    return room
+
+
+def _clear_range(image: Image, tables: Sequence[Table], start: int, size: int) -> Room | None:
+    """What must move to free `size` bytes at `start`, the end of the program headers."""
+    header = image.header
     # All of the table must be mapped by one segment, or else none of it.
-    touched = [each for each in image.loads if _touches(each.offset, each.size, image, extra)]
+    length = start + size - header.phoff
+    touched = [
+        each for each in image.loads if overlap(each.offset, each.size, header.phoff, length)
+    ]
     if start + size > image.source.size or any(
         each.offset > header.phoff or each.offset + each.size < start + size for each in touched
     ):
@@ -36,7 +60,7 @@ def find_room(image: Image, tables: Sequence[Table], extra: int) -> Room | None:
     if any(each.key == DYNAMIC for each in moving):
         return None
     claimed = [(start, size), *((each.offset, each.size) for each in moving)]
-    for offset, length in occupants(image):
+    for offset, length in used_ranges(image):
         if any(overlap(offset, length, *each) for each in claimed) and not any(
             each.holds(offset, length) for each in moving
         ):
@@ -48,16 +72,11 @@ def find_room(image: Image, tables: Sequence[Table], extra: int) -> Room | None:
     return Room(moving, overlap(start, size, header.shoff, len(image.sections) * header.shentsize))
 
 
-def occupants(image: Image) -> list[tuple[int, int]]:
+def used_ranges(image: Image) -> list[tuple[int, int]]:
     """The file range of everything that a header names, other than containers of other things."""
     containers = (c.PT_NULL, c.PT_LOAD, c.PT_PHDR, c.PT_GNU_RELRO, c.PT_GNU_STACK)
     ranges = [(each.offset, each.size) for each in image.segments if each.type not in containers]
     return ranges + [(each.offset, each.size) for each in image.sections if has_contents(each)]
-
-
-def _touches(offset: int, size: int, image: Image, extra: int) -> bool:
-    header = image.header
-    return overlap(offset, size, header.phoff, (header.phnum + extra) * header.phentsize)
 
 
 def _sections_are_complete(image: Image, tables: Sequence[Table]) -> bool:

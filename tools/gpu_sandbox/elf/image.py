@@ -89,7 +89,7 @@ class Image:
     def _is_debug_only(self) -> bool:
         dynamic = self.segment(c.PT_DYNAMIC)
         if dynamic and not dynamic.size:
-            return True
+            return all(each.type != c.SHT_DYNAMIC for each in self.sections)
         code = [each for each in self.sections if each.flags & c.SHF_EXECINSTR and each.size]
         return bool(code) and all(each.type == c.SHT_NOBITS for each in code)
 

@@ -1,14 +1,18 @@
 """Decides where each changed table and the program headers go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpu_sandbox.elf import constants as c
-from gpu_sandbox.elf.annex import find_annex, headers_at, place_annex
+from gpu_sandbox.elf.appended_segment import (
+    find_appended_segment,
+    headers_offset,
+    place_appended_segment,
+)
 from gpu_sandbox.elf.codec import ProgramHeader, SectionHeader, round_up
 from gpu_sandbox.elf.header_room import Room, find_room
 from gpu_sandbox.elf.image import Image
-from gpu_sandbox.elf.remnants import find_remnants
+from gpu_sandbox.elf.placeholder_sections import placeholder_sections
 from gpu_sandbox.elf.tables import Table, overlap
 
 
@@ -20,9 +24,12 @@ class Layout:
     """The program headers. Those that point to tables still have their old values."""
     phoff: int
     shoff: int
-    annex: ProgramHeader | None
+    kept: int
+    """How many bytes of the original the edited file starts with."""
+    places: Mapping[Table, Table]
+    """The new place and size of each table that changes or moves."""
+    appended: ProgramHeader | None = None
     """The appended segment, if it has to be written."""
-    moves: Mapping[Table, Table]
     added_sections: tuple[SectionHeader, ...] = ()
 
 
@@ -30,69 +37,78 @@ def lay_out(
     image: Image,
     tables: Sequence[Table],
     segments: Sequence[ProgramHeader],
-    outgrown: Mapping[Table, int],
+    new_sizes: Mapping[Table, int],
+    moving: Collection[Table],
     page_size: int,
 ) -> Layout:
-    """Find places for `segments`, the headers wanted so far, and for tables with new sizes."""
-    header, end = image.header, image.source.size
-    if not outgrown:
-        kept = _without_spares(image, segments, header.phnum)
-        room = _room_for(image, tables, len(kept))
-        if room == Room():
-            return Layout(_resized(image, kept), header.phoff, header.shoff, None, {})
+    """Find places for `segments`, the headers wanted so far, and for the `moving` tables.
 
-    others, sizes, headers_stay = list(segments), dict(outgrown), True
-    if old := find_annex(image, tables):
+    `new_sizes` has the size of each table that changes, whether or not it moves.
+    """
+    header, kept = image.header, image.source.size
+    places = {table: table._replace(size=size) for table, size in new_sizes.items()}
+    if not moving:
+        fewer = _drop_unused_headers(image, segments, header.phnum)
+        if _room_for(image, tables, len(fewer)) == Room():
+            return Layout(_with_phdr_size(image, fewer), header.phoff, header.shoff, kept, places)
+
+    others, moving, headers_stay, end = list(segments), set(moving), True, kept
+    if old := find_appended_segment(image, tables):
         others.remove(old)
-        inside = [each for each in tables if overlap(each.offset, each.size, old.offset, old.size)]
-        sizes = {each: each.size for each in inside} | sizes
+        moving |= {each for each in tables if overlap(each.offset, each.size, old.offset, old.size)}
         headers_stay = not old.offset <= header.phoff < old.offset + old.size
         page_size = max(page_size, old.align)
         if old.offset + old.size == end:
-            end = old.offset
+            end = kept = old.offset
         else:  # Something follows it now. At the same place in a page, it keeps its address.
             end += (old.offset - end) % max(old.align, 1)
-    count = len(_without_spares(image, others, header.phnum - 1)) + 1
-    room = _room_for(image, tables, count) if headers_stay else None
+    fewer = _drop_unused_headers(image, others, header.phnum - 1)
+    room = _room_for(image, tables, len(fewer) + 1) if headers_stay else None
     if room is None:
         # Without PT_PHDR, glibc can look for moved headers in a page that it has cleared for .bss.
         if all(each.type != c.PT_PHDR for each in others):
             others.insert(0, ProgramHeader(c.PT_PHDR, c.PF_R, 0, 0, 0, 0, 0, image.codec.word_size))
     else:
-        others = _without_spares(image, others, header.phnum - 1)
-        sizes = {each: each.size for each in room.tables} | sizes
+        others = fewer
+        moving.update(room.tables)
+        if room.build_id:
+            notes, places[notes] = room.build_id
+            moving.remove(notes)
 
     loads = [each for each in others if each.type == c.PT_LOAD]
     if not loads:
-        raise image.source.damaged("it has no segment of its own")
-    shoff, remnants = header.shoff, tuple(find_remnants(image, loads, sizes))
-    if remnants or (room is not None and room.section_headers):
+        raise image.source.damaged("its only loadable segment is one that an edit appended")
+    shoff, placeholders = header.shoff, tuple(placeholder_sections(image, loads, moving))
+    if placeholders or (room is not None and room.section_headers):
         shoff = round_up(end, image.codec.word_size)
-        end = shoff + (len(image.sections) + len(remnants)) * header.shentsize
+        end = shoff + (len(image.sections) + len(placeholders)) * header.shentsize
     header_bytes = (len(others) + 1) * header.phentsize if room is None else 0
-    annex, moves = place_annex(
+    sizes = {each: new_sizes.get(each, each.size) for each in moving}
+    appended, moves = place_appended_segment(
         image, loads, sizes, start=end, page_size=page_size, header_bytes=header_bytes
     )
     # Loadable segments must be listed in the order of their addresses.
-    others.insert(max(i for i, each in enumerate(others) if each.type == c.PT_LOAD) + 1, annex)
-    phoff, others = header.phoff, _resized(image, others)
+    others.insert(max(i for i, each in enumerate(others) if each.type == c.PT_LOAD) + 1, appended)
+    phoff, others = header.phoff, _with_phdr_size(image, others)
     if room is None:
-        phoff = annex.offset + headers_at(annex.offset)
-        others = [_moved_with_headers(each, annex, phoff) for each in others]
-    return Layout(others, phoff, shoff, annex, moves, remnants)
+        phoff = appended.offset + headers_offset(appended.offset)
+        others = [_moved_with_headers(each, appended, phoff) for each in others]
+    return Layout(others, phoff, shoff, kept, places | moves, appended, placeholders)
 
 
-def _moved_with_headers(segment: ProgramHeader, annex: ProgramHeader, phoff: int) -> ProgramHeader:
+def _moved_with_headers(
+    segment: ProgramHeader, appended: ProgramHeader, phoff: int
+) -> ProgramHeader:
     if segment.type != c.PT_PHDR:
         return segment
-    address = annex.address + phoff - annex.offset
+    address = appended.address + phoff - appended.offset
     return segment._replace(offset=phoff, address=address, physical=address)
 
 
-def _without_spares(
+def _drop_unused_headers(
     image: Image, segments: Sequence[ProgramHeader], limit: int
 ) -> list[ProgramHeader]:
-    """Give up headers that nothing reads, until there are at most `limit`."""
+    """Drop headers that nothing reads, until there are at most `limit`."""
     kept, first = list(segments), image.loads[0]
     # PT_PHDR tells a program's loader where the kernel put it. In a library, the loader finds
     # headers that are in the first segment without it.
@@ -109,7 +125,7 @@ def _room_for(image: Image, tables: Sequence[Table], count: int) -> Room | None:
     return find_room(image, tables, extra) if extra > 0 else Room()
 
 
-def _resized(image: Image, segments: list[ProgramHeader]) -> list[ProgramHeader]:
+def _with_phdr_size(image: Image, segments: list[ProgramHeader]) -> list[ProgramHeader]:
     """Make `PT_PHDR` cover the whole table."""
     if len(segments) == image.header.phnum:
         return segments

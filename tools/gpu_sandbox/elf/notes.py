@@ -1,4 +1,4 @@
-"""Whose notes a file has, which tells whether they can move."""
+"""Reads notes, to learn which can move and which holds the build ID."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,8 @@ from gpu_sandbox.elf.codec import ProgramHeader, round_up
 from gpu_sandbox.elf.image import Image
 
 # Other owners' notes may hold offsets from themselves, as Crashpad's and HWASan's do.
-_PLAIN_OWNERS = (b"GNU", b"Go", b"FDO", b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD", b"SuSE")
+_MOVABLE_OWNERS = (b"GNU", b"Go", b"FDO", b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD", b"SuSE")
+_BUILD_ID = (b"GNU", 3)
 _RESOLUTION_CACHE = (b"NixOS", 0x63A86CB6)
 # Notes past these limits are left where they are.
 _MAX_SEGMENTS, _MAX_BYTES = 32, 1 << 14
@@ -18,10 +19,16 @@ def note_segments(image: Image) -> list[ProgramHeader]:
     return [each for each in image.segments if each.type == c.PT_NOTE][:_MAX_SEGMENTS]
 
 
-def is_plain(image: Image, segment: ProgramHeader) -> bool:
+def is_movable(image: Image, segment: ProgramHeader) -> bool:
     """Whether the segment holds only notes that mean the same at any address."""
     owners = (owner for owner, _ in _notes(image, segment))
-    return segment.size <= _MAX_BYTES and all(owner in _PLAIN_OWNERS for owner in owners)
+    return segment.size <= _MAX_BYTES and all(owner in _MOVABLE_OWNERS for owner in owners)
+
+
+def build_id_segment(image: Image) -> ProgramHeader | None:
+    """The segment with the build ID, if it is in the first page, which core dumps include."""
+    early = (each for each in note_segments(image) if each.offset + each.size <= c.SMALLEST_PAGE)
+    return next((each for each in early if _BUILD_ID in _notes(image, each)), None)
 
 
 def has_resolution_cache(image: Image) -> bool:

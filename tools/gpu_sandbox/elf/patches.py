@@ -1,34 +1,20 @@
 """Turns a draft into the bytes to write, with every pointer to a moved table following it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from gpu_sandbox.elf import constants as c
-from gpu_sandbox.elf.annex import prefix
+from gpu_sandbox.elf.appended_segment import prefix
 from gpu_sandbox.elf.codec import Entry, ProgramHeader, SectionHeader
 from gpu_sandbox.elf.contents import Contents
 from gpu_sandbox.elf.draft import Draft
 from gpu_sandbox.elf.image import is_loaded
 from gpu_sandbox.elf.layout import Layout, lay_out
+from gpu_sandbox.elf.layout_check import require_writes_match_layout
+from gpu_sandbox.elf.old_paths import paths_in_table
+from gpu_sandbox.elf.plan import Patch, Plan
+from gpu_sandbox.elf.side_effects import side_effects
 from gpu_sandbox.elf.strings import encode
 from gpu_sandbox.elf.tables import DYNAMIC, INTERPRETER, NOTES, Table, find_tables
-
-
-class Patch(NamedTuple):
-    """Bytes to write at an offset, and what they are."""
-
-    offset: int
-    data: bytes
-    what: str
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The edited file is the original, cut to `kept` bytes, with these patches on top."""
-
-    kept: int
-    patches: tuple[Patch, ...]
 
 
 class Patcher:
@@ -39,28 +25,42 @@ class Patcher:
         self._image = draft.dynamic.image
         self._tables = find_tables(draft.dynamic)
         self._data = self._changed_tables()
-        outgrown = {each: len(data) for each, data in self._data.items() if len(data) > each.size}
+        sizes = {table: len(data) for table, data in self._data.items()}
+        moving = {table for table, size in sizes.items() if size > table.size}
         if (dynamic := self._table(DYNAMIC)) and self._dynamic_must_move(dynamic):
-            outgrown[dynamic] = (len(draft.entries) + 1) * self._image.codec.entry.size
+            sizes[dynamic] = (len(draft.entries) + 1) * self._image.codec.entry.size
+            moving.add(dynamic)
         self._layout = lay_out(
-            self._image, self._tables, self._wanted_segments(), outgrown, draft.page_size
+            self._image, self._tables, self._wanted_segments(), sizes, moving, draft.page_size
         )
-        self._places = {each: each._replace(size=len(data)) for each, data in self._data.items()}
-        for old, new in self._layout.moves.items():
-            self._places[old] = new._replace(size=self._places.get(old, new).size)
+        self._places = self._layout.places
 
     def plan(self) -> Plan:
-        """The writes, less those that would change nothing."""
-        source, annex = self._image.source, self._layout.annex
-        kept = min(source.size, annex.offset) if annex else source.size
-        relocations = [Patch(*each, "relocations") for each in self._contents.relocations]
-        patches = [
+        """The writes, checked against the layout, less those that would change nothing."""
+        source, layout = self._image.source, self._layout
+        patches = [each for each in (*self._table_patches(), *self._header_patches()) if each.data]
+        require_writes_match_layout(source.path, layout, patches)
+        erasures = list(self._erasures()) if self._draft.erase_old_tables else []
+        changes = [
             each
-            for each in (*self._table_patches(), *self._header_patches())
-            if each.offset + len(each.data) > kept
+            for each in patches
+            if each.end > layout.kept
             or source.read(each.offset, len(each.data), each.what) != each.data
+            or any(other.offset < each.end and each.offset < other.end for other in erasures)
         ]
-        return Plan(kept, (*relocations, *patches))
+        relocations = [Patch(*each, "relocations") for each in self._contents.relocations]
+        warnings = tuple(side_effects(self._draft, layout))
+        # Erasures come first: headers or a new name may take the place of the old path.
+        return Plan(layout.kept, (*erasures, *relocations, *changes), warnings)
+
+    def _erasures(self) -> Iterator[Patch]:
+        """Zeros for the paths in what a moved table or a shorter interpreter leaves behind."""
+        for old, new in self._places.items():
+            if old.end <= self._layout.kept and (
+                old.offset != new.offset or old.key == INTERPRETER
+            ):
+                for start, end in paths_in_table(self._draft.dynamic, old):
+                    yield Patch(start, bytes(end - start), "old paths")
 
     def _table(self, key: int) -> Table | None:
         return next((each for each in self._tables if each.key == key), None)
@@ -98,8 +98,8 @@ class Patcher:
         ]
 
     def _table_patches(self) -> Iterator[Patch]:
-        if annex := self._layout.annex:
-            yield Patch(annex.offset, prefix(annex.size), "the new segment's mark")
+        if appended := self._layout.appended:
+            yield Patch(appended.offset, prefix(appended.size), "the new segment's marker")
         for old, new in self._places.items():
             if old.key != DYNAMIC:
                 data = self._data.get(old) or self._image.source.read(
@@ -110,7 +110,7 @@ class Patcher:
             yield from self._dynamic_patches(table)
 
     def _dynamic_patches(self, old: Table) -> Iterator[Patch]:
-        draft, new, annex = self._draft, self._places.get(old, old), self._layout.annex
+        draft, new = self._draft, self._places.get(old, old)
         entry_size = self._image.codec.entry.size
         pointers = {t.key: place.address for t, place in self._places.items() if t.key > 0}
         entries = [(tag, pointers.get(tag, value)) for tag, value in draft.entries]
@@ -119,7 +119,7 @@ class Patcher:
         used = (max(len(entries), len(draft.dynamic.entries)) + 1) * entry_size
         size = new.size if old in self._places else used
         yield Patch(new.offset, self._pack_entries(entries).ljust(size, b"\0"), old.name)
-        if annex and old in self._places and old.end <= annex.offset:
+        if new.offset != old.offset and old.end <= self._layout.kept:
             # Code that reads `_DYNAMIC` still gets the old table, so that must lead to live ones.
             if (strings_size := draft.value(c.DT_STRSZ)) is not None:
                 pointers[c.DT_STRSZ] = strings_size

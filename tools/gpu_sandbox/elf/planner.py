@@ -8,23 +8,20 @@ from gpu_sandbox.elf.contents import Contents, render
 from gpu_sandbox.elf.draft import Draft
 from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.edits import Edits, os_abi_number
-from gpu_sandbox.elf.patches import Patcher, Plan
-from gpu_sandbox.elf.rpath_edits import edit_rpath
-from gpu_sandbox.elf.suitability import (
+from gpu_sandbox.elf.old_paths import erase_unused_paths
+from gpu_sandbox.elf.patches import Patcher
+from gpu_sandbox.elf.plan import Plan
+from gpu_sandbox.elf.refusals import (
     require_dynamic,
     require_interpreter,
     require_loadable,
-    require_loaded_by_another,
     require_no_stale_cache,
+    require_not_self_relocating,
 )
+from gpu_sandbox.elf.rpath_edits import edit_rpath
 
 _NOTHING = Edits()
 _HEADER_EDITS = ("interpreter", "os_abi", "execstack", "page_size")
-
-
-def plan(dynamic: Dynamic, steps: Sequence[Edits]) -> Plan:
-    """Plan one write that has the effect of each set of edits in turn."""
-    return plan_writes(edit(dynamic, steps))
 
 
 def edit(dynamic: Dynamic, steps: Sequence[Edits]) -> Draft:
@@ -36,6 +33,8 @@ def edit(dynamic: Dynamic, steps: Sequence[Edits]) -> Draft:
         if _touches_tables(edits):
             require_dynamic(dynamic)
             _edit_tables(draft, edits)
+    if draft.entries != dynamic.entries:
+        erase_unused_paths(draft)
     return draft
 
 
@@ -43,7 +42,7 @@ def plan_writes(draft: Draft) -> Plan:
     """The writes that turn the file into its draft."""
     contents = render(draft) if draft.dynamic.segment else Contents()
     if contents.tables or draft.entries != draft.dynamic.entries:
-        require_loaded_by_another(draft)
+        require_not_self_relocating(draft)
         require_no_stale_cache(draft)
     return Patcher(draft, contents).plan()
 

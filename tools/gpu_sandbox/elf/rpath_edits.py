@@ -7,6 +7,7 @@ from gpu_sandbox.elf import constants as c
 from gpu_sandbox.elf.draft import Draft
 from gpu_sandbox.elf.edits import Edits
 from gpu_sandbox.elf.image import Image, open_image
+from gpu_sandbox.elf.old_paths import erase_unused_paths
 
 _TAGS = {"rpath": c.DT_RPATH, "runpath": c.DT_RUNPATH}
 
@@ -15,22 +16,34 @@ def edit_rpath(draft: Draft, edits: Edits) -> None:
     """Make the rpath edits. Where a file has both tags, the loader reads only `DT_RUNPATH`."""
     present = [tag for tag in (c.DT_RUNPATH, c.DT_RPATH) if draft.value(tag) is not None]
     old = draft.text(present[0]) if present else None
-    new = _edited(draft, old, edits)
+    new = _edited_path(draft, old, edits)
     if new is None:
         draft.remove(present)
         return
-    if edits.rpath_tag:
+    # Even an empty DT_RUNPATH turns off the DT_RPATH of the program, so none is ever added.
+    if not new and not present:
+        return
+    if edits.rpath_tag and (new or edits.rpath_tag == "rpath" or c.DT_RUNPATH in present):
         tag = _TAGS[edits.rpath_tag]
         if present:
             draft.remove(present[1:])
             draft.entries = [(tag if each == present[0] else each, v) for each, v in draft.entries]
         present = [tag]
     if new != old:
-        for tag in present or [c.DT_RUNPATH]:
-            draft.set_text(tag, new)
+        _set_path(draft, present or [c.DT_RUNPATH], new)
 
 
-def _edited(draft: Draft, path: str | None, edits: Edits) -> str | None:
+def _set_path(draft: Draft, tags: Sequence[int], path: str) -> None:
+    """Put the new path where the old one was if it fits: then no table has to move."""
+    for tag in tags:
+        draft.set_value(tag, 0)
+    erase_unused_paths(draft)
+    offset = draft.strings.replace_erased(path) or draft.strings.add(path)
+    for tag in tags:
+        draft.set_value(tag, offset)
+
+
+def _edited_path(draft: Draft, path: str | None, edits: Edits) -> str | None:
     if edits.remove_rpath:
         return None
     if edits.set_rpath is not None:
@@ -45,24 +58,28 @@ def _edited(draft: Draft, path: str | None, edits: Edits) -> str | None:
     if not kept and (entries or path is None):
         return None
     if edits.shrink_rpath:
-        kept = _shrunk(draft, kept, tuple(edits.allowed_rpath_prefixes))
+        kept = _entries_in_use(draft, kept, tuple(edits.allowed_rpath_prefixes))
     return ":".join(kept)
 
 
-def _shrunk(draft: Draft, entries: Sequence[str], prefixes: tuple[str, ...]) -> list[str]:
+def _entries_in_use(draft: Draft, entries: Sequence[str], prefixes: tuple[str, ...]) -> list[str]:
     missing, kept = set(draft.needed().values()), []
     for entry in filter(None, entries):
         if not entry.startswith("/"):  # What `$ORIGIN/lib` will hold cannot be known here.
             kept.append(entry)
         elif not prefixes or entry.startswith(prefixes):
-            found = {name for name in missing if _fits(draft.dynamic.image, f"{entry}/{name}")}
+            found = {
+                name
+                for name in missing
+                if _is_compatible_library(draft.dynamic.image, f"{entry}/{name}")
+            }
             if found:
                 kept.append(entry)
                 missing -= found
     return kept
 
 
-def _fits(image: Image, path: str) -> bool:
+def _is_compatible_library(image: Image, path: str) -> bool:
     """Whether the loader would take the file at `path` as a library for `image`."""
     try:
         with open_image(path) as other:

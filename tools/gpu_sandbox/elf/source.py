@@ -1,4 +1,4 @@
-"""Bounded reads from an input file, and words for inputs that are not ELF."""
+"""Bounds-checked reads from an input file, and messages for inputs that are not ELF."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ MAGIC = b"\x7fELF"
 MAX_TABLE_BYTES = 256 << 20
 
 _OTHER_PLATFORM = "Use the build for Linux."
-_LOOKALIKES = (
+_OTHER_FORMATS = (
     (rb"\Z", "is empty", "Fetch or build it again."),
     (rb"!<(arch|thin)>\n", "is an ar archive (a static library or a package)", ""),
     (rb"version https://git-lfs", "is a Git LFS pointer", "Run `git lfs pull` to get the file."),
@@ -69,7 +69,7 @@ class Source:
     def too_large(self, cause: str) -> GpuSandboxError:
         """The error for a file past one of the limits."""
         return GpuSandboxError(
-            self.path, f"is past a limit: {cause}", "If it is not damaged, link it in parts."
+            self.path, f"is too large to handle: {cause}", "Split it into smaller libraries."
         )
 
     def require_elf(self) -> None:
@@ -78,7 +78,7 @@ class Source:
         if start.startswith(MAGIC):
             return
         usual = "Name a shared library or an executable."
-        for pattern, cause, remedy in _LOOKALIKES:
+        for pattern, cause, remedy in _OTHER_FORMATS:
             if re.match(pattern, start):
                 raise GpuSandboxError(self.path, f"{cause}, not an ELF file", remedy or usual)
         raise GpuSandboxError(self.path, "is not an ELF file", usual)

@@ -1,4 +1,4 @@
-"""Says in words what a plan changes."""
+"""Describes a plan, for `--dry-run` and `--debug`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gpu_sandbox.elf import constants as c
 from gpu_sandbox.elf.draft import Draft
 from gpu_sandbox.elf.facts import os_abi_name
-from gpu_sandbox.elf.patches import Plan
+from gpu_sandbox.elf.plan import Plan
 
 
 def summarize(draft: Draft, plan: Plan) -> Iterator[str]:
@@ -14,7 +14,7 @@ def summarize(draft: Draft, plan: Plan) -> Iterator[str]:
     before, after = _values(Draft(draft.dynamic)), _values(draft)
     for name, value in after.items():
         if value != before[name]:
-            yield f"{name}: {_spelled(before[name])} -> {_spelled(value)}"
+            yield f"{name}: {_format_value(before[name])} -> {_format_value(value)}"
     for index, name in draft.renamed.items():
         yield f"symbol: {draft.symbols.names[index]} -> {name}"
     for index in sorted(draft.unversioned):
@@ -45,7 +45,7 @@ def _values(draft: Draft) -> dict[str, str | bool | None]:
     }
 
 
-def _spelled(value: str | bool | None) -> str:
+def _format_value(value: str | bool | None) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "(none)" if value is None else value or "(empty)"

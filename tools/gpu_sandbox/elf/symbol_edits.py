@@ -32,6 +32,7 @@ def clear_versions(draft: Draft, names: Collection[str]) -> None:
 
 def rename_symbols(draft: Draft, renames: Mapping[str, str]) -> None:
     """Rename symbols. The version of an import belongs to its old name, so it goes."""
+    draft.rename_requested |= any(old != new for old, new in renames.items())
     hits = {i: name for i, name in _names(draft) if renames.get(name, name) != name}
     sources: dict[str, str] = {}
     for old in hits.values():

@@ -1,6 +1,8 @@
 """The dynamic symbol table and the version of each symbol."""
 
+import functools
 from array import array
+from collections.abc import Sequence
 
 from gpu_sandbox.elf import constants as c
 from gpu_sandbox.elf.dynamic import Dynamic
@@ -35,17 +37,26 @@ class SymbolTable:
 
     def __init__(self, dynamic: Dynamic) -> None:
         image, values, count = dynamic.image, dynamic.values, count_symbols(dynamic)
+        self._dynamic = dynamic
         self._codec = codec = image.codec
         self.data = b""
-        self.names: list[str] = []
         self.versions = array("H", [c.VER_NDX_GLOBAL]) * count
         if not count:
             return
         self.data = image.read(values[c.DT_SYMTAB], count * codec.symbol.size, "the symbol table")
-        self.names = dynamic.strings.get_all(row[0] for row in codec.symbol.iter_unpack(self.data))
         if c.DT_VERSYM in values:
             data = image.read(values[c.DT_VERSYM], 2 * count, "the symbol version table")
             self.versions = codec.unpack_numbers(data, 2)
+
+    @property
+    def name_offsets(self) -> Sequence[int]:
+        """Where each symbol's name is in the string table."""
+        return self._codec.unpack_numbers(self.data, 4)[:: self._codec.symbol.size // 4]
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """Each symbol's name."""
+        return self._dynamic.strings.get_all(self.name_offsets) if self.data else []
 
     def is_defined(self, index: int) -> bool:
         """Whether the file itself provides this symbol."""

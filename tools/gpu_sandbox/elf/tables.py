@@ -1,4 +1,4 @@
-"""Where the metadata lies that only headers and dynamic entries point to, and so can move."""
+"""Finds the tables that can move: those that only headers and dynamic entries point to."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from gpu_sandbox.elf.codec import ProgramHeader
 from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.hashes import GnuHash, SysvHash
 from gpu_sandbox.elf.image import Image
-from gpu_sandbox.elf.notes import is_plain, note_segments
+from gpu_sandbox.elf.notes import is_movable, note_segments
 from gpu_sandbox.elf.relocations import relocation_tables
 from gpu_sandbox.elf.symbol_table import count_symbols
 from gpu_sandbox.elf.versions import read_definitions, read_needs
@@ -63,18 +63,18 @@ def find_tables(dynamic: Dynamic) -> list[Table]:
     image, tables = dynamic.image, set()
     for key, address, size in _extents(dynamic):
         section = image.section_at(address) if key != NOTES else None
-        if section and key == DYNAMIC:  # Its spare entries must be spare by both accounts.
+        if section and key == DYNAMIC:  # Use spare entries only if both headers cover them.
             used = (len(dynamic.entries) + 1) * image.codec.entry.size
             size = max(used, min(size, section.size))
-        elif section:  # Linkers and other editors pad.
+        elif section:  # Linkers and other editors may add padding.
             size = max(size, section.size)
         if size:
             tables.add(Table(key, image.offset_of(address, size, _NAMES[key]), address, size))
-    _require_apart(dynamic, tables)
+    _require_no_overlap(dynamic, tables)
     return sorted(tables, key=lambda each: each.offset)
 
 
-def _require_apart(dynamic: Dynamic, tables: set[Table]) -> None:
+def _require_no_overlap(dynamic: Dynamic, tables: set[Table]) -> None:
     """Refuse a file in which writing one part would change another."""
     image, header = dynamic.image, dynamic.image.header
     ranges = [(each.offset, each.size, each.name) for each in tables] + [
@@ -115,16 +115,12 @@ def _extents(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
 
 
 def _is_mapped(image: Image, segment: ProgramHeader) -> bool:
-    return any(
-        load.address - load.offset == segment.address - segment.offset
-        and load.offset <= segment.offset <= load.offset + load.size - segment.size
-        for load in image.loads
-    )
+    return any(load.maps(segment.offset, segment.address, segment.size) for load in image.loads)
 
 
 def _movable_notes(image: Image) -> Iterator[ProgramHeader]:
     notes = {each for each in note_segments(image) if _is_mapped(image, each)}
     for note in notes:
         alone = not any(overlap(note.offset, note.size, n.offset, n.size) for n in notes - {note})
-        if alone and is_plain(image, note):
+        if alone and is_movable(image, note):
             yield note

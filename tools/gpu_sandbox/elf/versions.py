@@ -26,27 +26,27 @@ class Need(NamedTuple):
 
 
 class Definition(NamedTuple):
-    """`Elf_Verdef`, with the offset of its own name."""
+    """`Elf_Verdef`, with the offsets of its own name and then of its parents' names."""
 
     flags: int
     number: int
-    name: int
+    names: tuple[int, ...]
 
 
-class _Walk:
+class _TableWalker:
     """Follows the linked lists of one version table, and learns its size on the way."""
 
     def __init__(self, dynamic: Dynamic, tag: int) -> None:
         self._image = dynamic.image
-        self._allowance = c.VERSYM_INDEX
+        self._records_left = c.VERSYM_INDEX
         self.start = dynamic.values.get(tag)
         self.size = 0
 
     def chain(self, layout: struct.Struct, position: int) -> Iterator[tuple[int, Sequence[Any]]]:
         """Each record with its position. A record's last field leads to the next."""
         while self.start is not None:
-            self._allowance -= 1
-            if self._allowance < 0:
+            self._records_left -= 1
+            if self._records_left < 0:
                 raise self._image.source.damaged("a version table has no end")
             data = self._image.read(self.start + position, layout.size, "a version table")
             record = layout.unpack(data)
@@ -59,7 +59,7 @@ class _Walk:
 
 def read_needs(dynamic: Dynamic) -> tuple[list[Need], int]:
     """The version needs, and the size of their table."""
-    codec, walk, needs = dynamic.image.codec, _Walk(dynamic, c.DT_VERNEED), []
+    codec, walk, needs = dynamic.image.codec, _TableWalker(dynamic, c.DT_VERNEED), []
     for position, (_, count, file, first, _) in walk.chain(codec.verneed, 0):
         records = walk.chain(codec.vernaux, position + first) if count else ()
         needs.append(Need(file, tuple(NeededVersion(*record[:4]) for _, record in records)))
@@ -68,10 +68,10 @@ def read_needs(dynamic: Dynamic) -> tuple[list[Need], int]:
 
 def read_definitions(dynamic: Dynamic) -> tuple[list[Definition], int]:
     """The version definitions, and the size of their table."""
-    codec, walk, definitions = dynamic.image.codec, _Walk(dynamic, c.DT_VERDEF), []
+    codec, walk, definitions = dynamic.image.codec, _TableWalker(dynamic, c.DT_VERDEF), []
     for position, (_, flags, number, _, _, first, _) in walk.chain(codec.verdef, 0):
-        names = [record[0] for _, record in walk.chain(codec.verdaux, position + first)]
-        definitions.append(Definition(flags, number, names[0]))
+        names = tuple(record[0] for _, record in walk.chain(codec.verdaux, position + first))
+        definitions.append(Definition(flags, number, names))
     return definitions, walk.size
 
 

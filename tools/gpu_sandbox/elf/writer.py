@@ -6,33 +6,29 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpu_sandbox.base.atomic import new_file
+from gpu_sandbox.base.atomic import copy_attributes, new_file
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import copy_contents
-from gpu_sandbox.elf.patches import Plan
+from gpu_sandbox.elf.plan import Plan
 from gpu_sandbox.elf.source import Source, StrPath
 
 
 @contextlib.contextmanager
 def staged(source: Source, plan: Plan, output: StrPath) -> Iterator[str]:
     """Yield the path of the edited file, which replaces `output` if the block ends well."""
-    target = Path(os.path.realpath(output))
-    if os.path.exists(output) and not os.path.isfile(output):
-        raise GpuSandboxError(output, "is not a regular file", "Name a file to write.")
-    if os.path.islink(target):
-        raise GpuSandboxError(output, "is a loop of symlinks", "Name a file to write.")
     status = os.fstat(source.descriptor)
-    in_place = target == Path(os.path.realpath(source.path))
-    # A copy has a new owner, so it must not be set-user-ID; and that owner may edit it again.
-    mode = stat.S_IMODE(status.st_mode) if in_place else status.st_mode & 0o777 | stat.S_IWUSR
-    with new_file(target) as stream:
+    in_place = os.path.realpath(output) == os.path.realpath(source.path)
+    # A new file has a new owner, so it must not be set-user-ID; and that owner may edit it again.
+    mode = None if os.path.exists(output) else status.st_mode & 0o777 | stat.S_IWUSR
+    with new_file(Path(output), mode) as stream:
         descriptor = stream.fileno()
-        os.fchmod(descriptor, 0o600)  # The input may be private.
         write(source, plan, descriptor)
         yield str(stream.name)
-        if in_place and not _keep_identity(source.descriptor, descriptor):
-            mode &= ~(stat.S_ISUID | stat.S_ISGID)
-        os.fchmod(descriptor, mode)
+        if in_place:
+            _require_unchanged(source, status)
+            # Writing to a file clears its capabilities and its set-user-ID bit.
+            copy_attributes(source.descriptor, descriptor)
+            os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
 
 
 def write(source: Source, plan: Plan, descriptor: int) -> None:
@@ -45,16 +41,9 @@ def write(source: Source, plan: Plan, descriptor: int) -> None:
             left = left[os.pwrite(descriptor, left, offset + len(data) - len(left)) :]
 
 
-def _keep_identity(original: int, replacement: int) -> bool:
-    """Carry over owner and extended attributes where allowed. Say whether the owner was kept."""
-    status, owner_kept = os.fstat(original), True
-    try:
-        os.fchown(replacement, status.st_uid, status.st_gid)
-    except OSError:
-        owner_kept = False
-    # After the owner: changing that clears file capabilities. macOS has no such calls.
-    with contextlib.suppress(OSError, AttributeError):
-        for name in os.listxattr(original):
-            with contextlib.suppress(OSError):
-                os.setxattr(replacement, name, os.getxattr(original, name))
-    return owner_kept
+def _require_unchanged(source: Source, before: os.stat_result) -> None:
+    """Refuse to replace a file that another program has changed since it was read."""
+    now = os.stat(source.path)
+    if not os.path.samestat(now, before) or now.st_mtime_ns != before.st_mtime_ns:
+        cause = "was changed by another program during the edit, and was left as that one wrote it"
+        raise GpuSandboxError(source.path, cause, "Run the edit again.")

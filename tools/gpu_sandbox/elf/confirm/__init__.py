@@ -1,4 +1,4 @@
-"""A second opinion on an edit. It shares no reading or planning code with the editor.
+"""An independent check of an edit. It shares no reading or planning code with the editor.
 
 LIEF reads the dynamic tables of both files and pyelftools their headers. A plain model says what
 the edits should give, and the bytes outside the tables are compared directly.

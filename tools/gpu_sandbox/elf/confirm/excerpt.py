@@ -1,4 +1,4 @@
-"""A copy of a file without its bulk, because LIEF loads all of whatever it is given.
+"""A copy of a file without most of its code and data: LIEF loads all that it is given.
 
 Every byte that remains has its old address, so the dynamic tables read as they do in the file.
 """

@@ -1,4 +1,4 @@
-"""What edits should do, said again on plain lists and strings."""
+"""A second model of what edits should do, written on plain lists and strings."""
 
 import dataclasses
 import os
@@ -18,7 +18,9 @@ def expected(original: Meaning, steps: Sequence[Edits], headers: Headers) -> Mea
         _needed(model, edits)
         _search_path(model, edits, headers)
         _symbols(model, edits)
-        for name in ("soname", "interpreter", "execstack"):
+        if edits.soname or (edits.soname is not None and model.soname):
+            model.soname = edits.soname
+        for name in ("interpreter", "execstack"):
             if (value := getattr(edits, name)) is not None:
                 setattr(model, name, value)
         if edits.os_abi is not None:
@@ -66,9 +68,11 @@ def _search_path(model: Meaning, edits: Edits, headers: Headers) -> None:
         left = [entry for entry in path.split(":") if entry not in unwanted]
         path = ":".join(left) if left else None
     if path and edits.shrink_rpath:
-        path = ":".join(_useful(path.split(":"), model.needed, edits, headers))
+        path = ":".join(_entries_in_use(path.split(":"), model.needed, edits, headers))
     if path is None or edits.remove_rpath:
         model.rpath = model.runpath = None
+    elif not path and model.runpath is None:
+        model.rpath = None if model.rpath is None else ""
     elif edits.rpath_tag:
         model.rpath, model.runpath = (path, None) if edits.rpath_tag == "rpath" else (None, path)
     elif path != old:
@@ -78,18 +82,20 @@ def _search_path(model: Meaning, edits: Edits, headers: Headers) -> None:
             model.rpath = path
 
 
-def _useful(entries: list[str], needed: list[str], edits: Edits, headers: Headers) -> list[str]:
+def _entries_in_use(
+    entries: list[str], needed: list[str], edits: Edits, headers: Headers
+) -> list[str]:
     """The relative entries, and those that are the first to provide some library."""
     prefixes = tuple(edits.allowed_rpath_prefixes) or ("/",)
     allowed = [i for i, e in enumerate(entries) if os.path.isabs(e) and e.startswith(prefixes)]
     first = {
-        next((i for i in allowed if _is_like(f"{entries[i]}/{name}", headers)), None)
+        next((i for i in allowed if _has_same_architecture(f"{entries[i]}/{name}", headers)), None)
         for name in needed
     }
     return [e for i, e in enumerate(entries) if i in first or (e and not os.path.isabs(e))]
 
 
-def _is_like(path: str, headers: Headers) -> bool:
+def _has_same_architecture(path: str, headers: Headers) -> bool:
     if not is_elf(path):
         return False
     with open(path, "rb") as stream:

@@ -93,7 +93,7 @@ def lookup_faults(old: Headers, new: Headers, before: View, after: View) -> Iter
     """Describe each export that a hash table does not lead to."""
     old_tables, new_tables = hash_tables(old, before), hash_tables(new, after)
     if old_tables.keys() != new_tables.keys():
-        yield "a hash table came or went"
+        yield "a hash table was added or removed"
     for tag, table in new_tables.items():
         # With the same table, a symbol that has the same name and number is found as before.
         same = before.meaning.symbols if table.data == old_tables[tag].data else []

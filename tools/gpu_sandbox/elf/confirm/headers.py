@@ -1,11 +1,22 @@
 """A file's headers as pyelftools reads them."""
 
+import functools
 from typing import Any
 
 from elftools.construct import ConstructError
 from elftools.elf.structs import ELFStructs
 
 from gpu_sandbox.elf.source import Source
+
+
+@functools.cache
+def _structs(little_endian: bool, bits: int, *type_and_machine: str) -> Any:
+    """pyelftools' parsers, which take longer to build than to use."""
+    structs: Any = ELFStructs(little_endian=little_endian, elfclass=bits)
+    structs.create_basic_structs()
+    if type_and_machine:
+        structs.create_advanced_structs(*type_and_machine)
+    return structs
 
 
 class Headers:
@@ -16,10 +27,9 @@ class Headers:
         self.source = source
         self.ident = source.read(0, 20, "the file header")
         self.bits = 64 if self.ident[4] == 2 else 32
-        self.structs: Any = ELFStructs(little_endian=self.ident[5] == 1, elfclass=self.bits)
-        self.structs.create_basic_structs()
-        self.file = file = self._parse(self.structs.Elf_Ehdr, 0, 1)[0]
-        self.structs.create_advanced_structs(file.e_type, file.e_machine)
+        little_endian = self.ident[5] == 1
+        self.file = file = self._parse(_structs(little_endian, self.bits).Elf_Ehdr, 0, 1)[0]
+        self.structs = _structs(little_endian, self.bits, file.e_type, file.e_machine)
         self.segments = self._parse(self.structs.Elf_Phdr, file.e_phoff, file.e_phnum)
         self.sections = self._parse(self.structs.Elf_Shdr, file.e_shoff, bool(file.e_shoff))
         if self.sections:

@@ -7,7 +7,7 @@ from typing import Any
 
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 
-from gpu_sandbox.elf.annex import PREFIX_SIZE, prefix
+from gpu_sandbox.elf.appended_segment import PREFIX_SIZE, prefix
 from gpu_sandbox.elf.confirm.hash_tables import hash_tables
 from gpu_sandbox.elf.confirm.headers import Headers
 from gpu_sandbox.elf.confirm.view import View
@@ -48,7 +48,7 @@ def _table_range(headers: Headers) -> tuple[int, int]:
     return headers.file.e_phoff, headers.file.e_phnum * headers.file.e_phentsize
 
 
-def _own_loads(headers: Headers) -> list[Any]:
+def _linked_loads(headers: Headers) -> list[Any]:
     """The loadable segments, less the one that an earlier edit appended."""
     return [
         each
@@ -60,7 +60,7 @@ def _own_loads(headers: Headers) -> list[Any]:
 
 def _load_faults(old: Headers, new: Headers) -> Iterator[str]:
     loads = new.of_type("PT_LOAD")
-    if any(each not in loads for each in _own_loads(old)):
+    if any(each not in loads for each in _linked_loads(old)):
         yield "a loadable segment changed"
     for below, each in itertools.pairwise(loads):
         if each in old.segments:
@@ -130,17 +130,27 @@ def _editable_ranges(
 ) -> Iterator[tuple[int, int]]:
     yield from ((0, old.file.e_ehsize), _table_range(old), _table_range(new))
     yield old.file.e_shoff, len(old.sections) * old.file.e_shentsize
-    own = _own_loads(old)
+    own = _linked_loads(old)
     for each in old.segments:
         if each.p_type in ("PT_DYNAMIC", "PT_INTERP", "PT_LOAD") and each not in own:
             yield each.p_offset, each.p_filesz
+    yield from ((each.p_offset, each.p_filesz) for each in new.of_type("PT_NOTE"))
+    yield from _edited_strings(old, before)
     for tag, size in _table_sizes(old, before, reordered).items():
         if tag in before.entries and (at := old.offset_of(before.entries[tag], 1)) is not None:
             yield at, size
 
 
+def _edited_strings(headers: Headers, view: View) -> Iterator[tuple[int, int]]:
+    """The strings that may be erased. Other names that share their bytes are compared as names."""
+    address, size = view.entries.get("STRTAB", 0), view.entries.get("STRSZ", 0)
+    if view.edited_strings and (at := headers.offset_of(address, size)) is not None:
+        table = headers.source.read(at, size, "the string table")
+        yield from ((at + each, table.find(0, each) - each) for each in view.edited_strings)
+
+
 def _table_sizes(headers: Headers, view: View, reordered: bool) -> dict[str, int]:
-    """The sizes of the tables that are edited in place. The string table is not one of them."""
+    """The sizes of the tables that are edited in place."""
     count, needs = len(view.meaning.symbols), view.meaning.version_needs
     sizes = {
         "SYMTAB": count * (24 if headers.bits == 64 else 16),

@@ -12,9 +12,10 @@ from gpu_sandbox.elf.confirm.excerpt import excerpt
 from gpu_sandbox.elf.confirm.headers import Headers
 
 _COUNT = lief.ELF.ParserConfig.DYNSYM_COUNT
+_STRING_TAGS = ("NEEDED", "SONAME", "RPATH", "RUNPATH")
 # Their values are compared through what they lead to.
 _INDIRECT_TAGS = (
-    *("NULL", "NEEDED", "SONAME", "RPATH", "RUNPATH", "FLAGS_1", "STRTAB", "STRSZ", "SYMTAB"),
+    *(*_STRING_TAGS, "NULL", "FLAGS_1", "STRTAB", "STRSZ", "SYMTAB"),
     *("HASH", "GNU_HASH", "VERSYM", "VERDEF", "VERNEED", "VERNEEDNUM", "MIPS_RLD_MAP_REL"),
 )
 
@@ -57,6 +58,8 @@ class View(NamedTuple):
 
     meaning: Meaning
     entries: dict[str, int]
+    edited_strings: list[int]
+    """Where the soname, needed libraries and search paths are in the string table."""
 
 
 def _parse(headers: Headers, *, relocations: bool) -> Any:
@@ -127,7 +130,8 @@ def read_view(headers: Headers) -> View:
             for each in binary.symbols_version_definition
         ],
     )
-    return View(meaning, {tag: each.value for tag, each in entries})
+    strings = [each.value for tag, each in entries if tag in _STRING_TAGS]
+    return View(meaning, {tag: each.value for tag, each in entries}, strings)
 
 
 def _symbols(binary: Any, needs: list[tuple[str, Any]]) -> list[Symbol]:

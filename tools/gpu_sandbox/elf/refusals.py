@@ -1,4 +1,4 @@
-"""Refuses, by name, the ELF files that an edit makes no sense for or would break."""
+"""Refuses the ELF files that an edit makes no sense for or would break, and says why."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from gpu_sandbox.elf.dynamic import Dynamic
 from gpu_sandbox.elf.notes import has_resolution_cache
 
 _NOT_LOADABLE = {
-    "object": ("is an object file, not a linked one", "Edit what is linked from it."),
+    "object": ("is an object file, not a linked one", "Edit the library or program instead."),
     "core": ("is a core dump", "Name a shared library or an executable."),
     "debug": ("holds only debug information", "Edit the file that it was split from."),
     "unknown": ("is an ELF file of an unknown type", "Name a shared library or an executable."),
@@ -41,13 +41,17 @@ def require_dynamic(dynamic: Dynamic) -> None:
 def require_interpreter(dynamic: Dynamic) -> str:
     """The file's interpreter, which it must have."""
     if dynamic.interpreter is None:
-        what = {"static": "is statically linked", "static-pie": "is a static PIE"}
+        what = {
+            "static": "is statically linked",
+            "static-pie": "is a static PIE",
+            "debug": "holds only debug information",
+        }
         cause = f"{what.get(dynamic.kind, 'is a library')} and has no interpreter"
         raise GpuSandboxError(dynamic.image.source.path, cause, "Name a dynamic executable.")
     return dynamic.interpreter
 
 
-def require_loaded_by_another(draft: Draft) -> None:
+def require_not_self_relocating(draft: Draft) -> None:
     """Refuse a file that reads its own dynamic table, through `_DYNAMIC`, to relocate itself."""
     dynamic = draft.dynamic
     if dynamic.kind == "static-pie":

@@ -1,4 +1,4 @@
-"""Sections for what a moved table leaves behind, where a segment would otherwise have none.
+"""Placeholder sections, for segments whose only sections are tables that move.
 
 GNU strip gives a segment with no section an offset that the loader rejects. The segment cannot
 just go: code may read the old dynamic table in it.
@@ -14,7 +14,7 @@ from gpu_sandbox.elf.tables import Table, overlap
 _MAX_PLAIN_COUNT = 0xFF00  # From here on, the count does not fit the file header.
 
 
-def find_remnants(
+def placeholder_sections(
     image: Image, loads: Sequence[ProgramHeader], moving: Collection[Table]
 ) -> Iterator[SectionHeader]:
     """A section header for each segment whose sections all move out."""
