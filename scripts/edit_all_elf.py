@@ -10,6 +10,7 @@ are only read. The loader is not hardened against hostile files: name only folde
 """
 
 import argparse
+import logging
 import os
 import re
 import shutil
@@ -196,6 +197,7 @@ def main() -> int:
     parser.add_argument("--strip", action="store_true", help="also strip each edited copy")
     parser.add_argument("--check", action="store_true", help="also confirm each edit with LIEF")
     arguments = parser.parse_args()
+    logging.disable()  # Warnings about side effects would bury the failures.
     host = elf.read("/bin/sh")
     if host.interpreter is None:
         raise SystemExit("/bin/sh is static, so it does not tell which loader to use.")

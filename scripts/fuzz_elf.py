@@ -47,7 +47,11 @@ SEED_COMPILERS = (
 def seed(corpus: Path) -> None:
     """Build small libraries and programs, and edited and sectionless forms of them."""
     small = "-fPIC -Os -s -nostartfiles -Wl,-z,max-page-size=4096,-z,norelro,-z,noseparate-code"
-    kinds = ("-shared -Wl,--hash-style=both,--default-symver", "-shared", "-pie -rdynamic")
+    kinds = (
+        "-shared -Wl,--hash-style=both,--default-symver",
+        "-shared -Wl,-rpath,/old/path/a",
+        "-pie -rdynamic",
+    )
     for number, command in enumerate(f"{cc} {kind}" for cc in SEED_COMPILERS for kind in kinds):
         path = corpus / f"seed{number}"
         words = [*command.split(), *small.split(), "-o", str(path), "-x", "c", "-"]

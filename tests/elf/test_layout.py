@@ -306,6 +306,23 @@ def test_segments_at_high_addresses(base, tmp_path):
     assert segments(library, "PT_LOAD")[-1].p_vaddr > base
 
 
+def test_data_that_shares_the_interpreters_segment_is_kept(tmp_path):
+    script = tmp_path / "after.ld"
+    script.write_text("SECTIONS { .mine : { *(.mine) } } INSERT AFTER .interp;")
+    source = """__attribute__((section(".mine"))) const char mine[] = "intact";
+    int puts(const char *); int main(void) { puts(mine); }"""
+    program = compile_c(tmp_path / "main", source, f"-Wl,-T,{script}")
+    mine, loader = section(program, ".mine"), elf.read(program).interpreter
+
+    def widen(headers):
+        (interpreter,) = (each for each in headers if each.p_type == "PT_INTERP")
+        interpreter.p_filesz = mine.sh_offset + mine.sh_size - interpreter.p_offset
+        return headers
+
+    rewrite_segments(program, widen)
+    assert run(edit(program, interpreter=f"///{loader}")).stdout == "intact\n"
+
+
 STACK = r"""#include <stdio.h>
 #include <string.h>
 int main(void) {

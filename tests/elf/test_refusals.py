@@ -75,6 +75,13 @@ def test_a_debug_only_file(tool, library):
     assert_refused(library, "only debug information")
 
 
+def test_an_empty_dynamic_segment_is_not_taken_for_debug_information(program):
+    set_last(program, "PT_DYNAMIC", p_filesz=0)
+    assert_refused(program, "no dynamic table")
+    elf.apply(program, elf.Edits(interpreter="/ld.so"))
+    assert elf.read(program).interpreter == "/ld.so"
+
+
 def test_the_loader_itself(program):
     shutil.copy(elf.read(program).interpreter, program)
     assert_refused(program, "is a dynamic loader")
@@ -135,7 +142,6 @@ DAMAGE = {
     "smaller in memory": lambda path: set_last(path, "PT_LOAD", p_memsz=8),
     "not a power of two": lambda path: set_last(path, "PT_LOAD", p_align=0x3000),
     "no address space": lambda path: set_last(path, "PT_LOAD", p_memsz=2**64 - 2**12),
-    "PT_DYNAMIC segment is empty": lambda path: set_last(path, "PT_DYNAMIC", p_filesz=0),
 }
 
 

@@ -16,7 +16,8 @@ class Dynamic:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        self.segment = None if image.debug_only else image.segment(c.PT_DYNAMIC)
+        segment = image.segment(c.PT_DYNAMIC)
+        self.segment = segment if segment and segment.size and not image.debug_only else None
         self.entries = self._read_entries()
         self.values = dict(self.entries)  # As in the loader, the last of a tag counts.
 
@@ -25,8 +26,6 @@ class Dynamic:
             return []
         layout, source = self.image.codec.entry, self.image.source
         count = self.segment.size // layout.size
-        if not count:
-            raise source.damaged("its PT_DYNAMIC segment is empty, so no loader would load it")
         if count > MAX_ENTRIES:
             raise source.too_large(f"it has over {MAX_ENTRIES} dynamic entries")
         data = self.image.read(self.segment.address, count * layout.size, "the dynamic table")

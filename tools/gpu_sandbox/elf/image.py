@@ -89,7 +89,8 @@ class Image:
     def _is_debug_only(self) -> bool:
         dynamic = self.segment(c.PT_DYNAMIC)
         if dynamic and not dynamic.size:
-            return all(each.type != c.SHT_DYNAMIC for each in self.sections)
+            there = (each for each in self.sections if each.address == dynamic.address)
+            return not self.sections or any(each.type == c.SHT_NOBITS for each in there)
         code = [each for each in self.sections if each.flags & c.SHF_EXECINSTR and each.size]
         return bool(code) and all(each.type == c.SHT_NOBITS for each in code)
 

@@ -14,7 +14,7 @@ from gpu_sandbox.elf.old_paths import paths_in_table
 from gpu_sandbox.elf.plan import Patch, Plan
 from gpu_sandbox.elf.side_effects import side_effects
 from gpu_sandbox.elf.strings import encode
-from gpu_sandbox.elf.tables import DYNAMIC, INTERPRETER, NOTES, Table, find_tables
+from gpu_sandbox.elf.tables import DYNAMIC, INTERPRETER, NOTES, TABLE_NAMES, Table, find_tables
 
 
 class Patcher:
@@ -71,7 +71,7 @@ class Patcher:
             changed[INTERPRETER] = encode(draft.interpreter) + b"\0"
         for key, data in changed.items():
             if not (table := self._table(key)):
-                raise self._image.source.damaged("a table to be edited is empty or is not loaded")
+                raise self._image.source.damaged(f"{TABLE_NAMES[key]} is not where its headers say")
             found[table] = data
         return found
 

@@ -10,13 +10,14 @@ from gpu_sandbox.elf.hashes import GnuHash, SysvHash
 from gpu_sandbox.elf.image import Image
 from gpu_sandbox.elf.notes import is_movable, note_segments
 from gpu_sandbox.elf.relocations import relocation_tables
+from gpu_sandbox.elf.strings import encode
 from gpu_sandbox.elf.symbol_table import count_symbols
 from gpu_sandbox.elf.versions import read_definitions, read_needs
 
 # A table's key is the dynamic tag that points to it, or one of these.
 DYNAMIC, INTERPRETER, NOTES = -1, -2, -3
 
-_NAMES = {
+TABLE_NAMES = {
     DYNAMIC: ".dynamic",
     INTERPRETER: ".interp",
     NOTES: "notes",
@@ -41,7 +42,7 @@ class Table(NamedTuple):
     @property
     def name(self) -> str:
         """What linkers call it."""
-        return _NAMES[self.key]
+        return TABLE_NAMES[self.key]
 
     @property
     def end(self) -> int:
@@ -66,10 +67,14 @@ def find_tables(dynamic: Dynamic) -> list[Table]:
         if section and key == DYNAMIC:  # Use spare entries only if both headers cover them.
             used = (len(dynamic.entries) + 1) * image.codec.entry.size
             size = max(used, min(size, section.size))
+        elif section and key == INTERPRETER:
+            # A linker script can put other sections into PT_INTERP, and those must not move.
+            name_size = len(encode(dynamic.interpreter or "")) + 1
+            size = max(section.size, name_size) if section.type == c.SHT_PROGBITS else 0
         elif section:  # Linkers and other editors may add padding.
             size = max(size, section.size)
         if size:
-            tables.add(Table(key, image.offset_of(address, size, _NAMES[key]), address, size))
+            tables.add(Table(key, image.offset_of(address, size, TABLE_NAMES[key]), address, size))
     _require_no_overlap(dynamic, tables)
     return sorted(tables, key=lambda each: each.offset)
 
@@ -85,7 +90,7 @@ def _require_no_overlap(dynamic: Dynamic, tables: set[Table]) -> None:
     ]
     # The kernel reads the interpreter's name by its offset, even if no segment maps it there.
     if (interpreter := image.segment(c.PT_INTERP)) and not _is_mapped(image, interpreter):
-        ranges.append((interpreter.offset, interpreter.size, _NAMES[INTERPRETER]))
+        ranges.append((interpreter.offset, interpreter.size, TABLE_NAMES[INTERPRETER]))
     end, previous = 0, ""
     for offset, size, name in sorted(each for each in ranges if each[1]):
         # Some linkers count the PLT's relocations among the others too.
