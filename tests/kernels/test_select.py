@@ -14,6 +14,8 @@ VARIANTS = [name + s for name, row in TABLE.items() for s in ("", "a", "f") if n
 IMAGES = [f"{kind}_{variant}" for kind in ("sm", "compute") for variant in VARIANTS]
 # From NVIDIA's table of family-specific targets.
 FAMILIES = [["10.0", "10.3", "10.7"], ["10.1"], ["11.0"], ["12.0", "12.1"]]
+# The programming guide's "Binary Compatibility" leaves these out.
+TEGRA = ["5.3", "6.2", "7.2", "8.7", "10.1", "11.0"]
 
 
 def numbers(capability):
@@ -42,8 +44,12 @@ def test_every_image_on_every_device(each_alone, image):
     elif variant.endswith("f"):
         (family,) = [family for family in FAMILIES if plain in family]
         expected = family[family.index(plain) :]
+    elif kind == "compute":
+        expected = later
+    elif plain in TEGRA:
+        expected = [plain]
     else:
-        expected = [d for d in later if kind == "compute" or numbers(d)[0] == numbers(plain)[0]]
+        expected = [d for d in later if numbers(d)[0] == numbers(plain)[0] and d not in TEGRA]
     assert [device for device in TABLE if select(each_alone, image, device)] == expected
 
 
@@ -55,10 +61,11 @@ def test_the_best_image_wins_in_any_order(embed):
         "7.5": "compute_75",
         "8.0": "sm_80",
         "8.6": "sm_86",
+        "8.7": "compute_75",
         "8.9": "sm_86",
         "9.0": "sm_90a",
         "10.0": "sm_100f",
-        "10.1": "sm_100",
+        "10.1": "compute_90",
         "10.3": "sm_100f",
         "11.0": "compute_90",
         "12.0": "sm_120a",

@@ -13,7 +13,7 @@ typedef struct gpu_kernel_image {
   int major, minor; /* These and the next three are CUDA's, and 0 for AMD. */
   char suffix;      /* 'a', 'f' or 0. */
   int is_ptx;
-  unsigned private_strangers; /* A bit for each minor of this major that is of another family. */
+  unsigned private_excluded; /* A bit for each minor version of this major that cannot run it. */
   const unsigned char *begin, *end; /* A NUL follows the last byte. */
   const char *private_processors;   /* AMD: an fnmatch pattern for the GPUs that run it. */
 } gpu_kernel_image;

@@ -4,10 +4,9 @@
 #include "gpu_kernels.h"
 
 static bool runs_on(const gpu_kernel_image *image, int major, int minor) {
-  bool same_major = image->major == major, from_here = same_major && minor >= image->minor;
-  if (image->suffix == 'a') return same_major && minor == image->minor;
-  if (image->suffix == 'f') return from_here && !(minor < 32 && image->private_strangers >> minor & 1);
-  return from_here || (image->is_ptx && major > image->major);
+  if (major != image->major) return major > image->major && image->is_ptx && !image->suffix;
+  if (image->suffix == 'a') return minor == image->minor;
+  return minor >= image->minor && !(minor < 32 && image->private_excluded >> minor & 1);
 }
 
 /* Higher is better. No image that runs is newer than the device, so the newest is the nearest. */

@@ -12,15 +12,21 @@ def image(path: str, capability: str, is_ptx: bool) -> Image:
     suffix = capability[len(plain) :]
     major, minor = map(int, plain.split("."))
     table = load_data("cuda/capabilities.bzl")["CAPABILITIES"]
-    strangers = sum(
+    excluded = sum(
         1 << int(name.partition(".")[2])
         for name, row in table.items()
-        if name.startswith(f"{major}.") and row.get("family") != table[plain].get("family")
+        if name.startswith(f"{major}.")
+        and name != plain
+        and (
+            (suffix == "f" and row.get("family") != table[plain].get("family"))
+            # NVIDIA's rule: no cubin carries over to or from a Tegra.
+            or (not is_ptx and (row.get("jetson") or table[plain].get("jetson")))
+        )
     )
     name = f"{'compute' if is_ptx else 'sm'}_{major}{minor}{suffix}"
     letter = f"'{suffix}'" if suffix else "0"
     return Image(
         path,
         f'.name = "{name}", .major = {major}, .minor = {minor}, .suffix = {letter}, '
-        f".is_ptx = {int(is_ptx)}, .private_strangers = {strangers}u",
+        f".is_ptx = {int(is_ptx)}, .private_excluded = {excluded}u",
     )
