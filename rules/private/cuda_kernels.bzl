@@ -1,13 +1,15 @@
 """The cuda_kernels rule."""
 
-load("@rules_cc//cc:find_cc_toolchain.bzl", "CC_TOOLCHAIN_ATTRS", "find_cc_toolchain", "use_cc_toolchain")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "checked", "minimum_of")
 load("//runtimes/cuda/private:capability_names.bzl", "sm_name")
 load(":component.bzl", "path_in_package")
 load(":embedded_kernels.bzl", "embed_kernels", "embedding_features", "kernel_context")
-load(":nvcc.bzl", "compile_image", "host_compiler")
+load(":nvcc.bzl", "NVCC_ATTRS", "compile_source", "host_compiler")
 load(":tool.bzl", "TOOLCHAIN")
+
+visibility("//rules")
 
 def _choose(ctx, context):
     """The capabilities for cubins and for PTX."""
@@ -31,8 +33,10 @@ def _cuda_kernels_impl(ctx):
     for source in ctx.files.srcs:
         stem = path_in_package(source).removesuffix(".cu")
         for capability, kind, extension in [(each, "sm", "cubin") for each in capabilities] + [(each, "compute", "ptx") for each in ptx]:
-            image = ctx.actions.declare_file("%s.images/%s.%s_%s.%s" % (ctx.label.name, stem, kind, sm_name(capability), extension))
-            compile_image(ctx, toolkit = ctx.file._toolkit, host = host, context = context, copts = ctx.attr.copts, source = source, capability = capability, output = image)
+            target = "%s_%s" % (kind, sm_name(capability))
+            image = ctx.actions.declare_file("%s.images/%s.%s.%s" % (ctx.label.name, stem, target, extension))
+            flags = ["--" + extension, "-arch=" + target] + ctx.attr.copts
+            compile_source(ctx, host = host, context = context, flags = flags, source = source, output = image, variant = " for " + target)
             images[source][image] = {"capability": capability, "is_ptx": extension == "ptx"}
     return embed_kernels(ctx, "cuda", images)
 
@@ -44,7 +48,7 @@ The header `<name>.h` declares `<name>_<source>`, a `gpu_kernels`, for each sour
 `gpu_kernels_load`. The library links with no CUDA library. The output group `images` has the
 `.cubin` and `.ptx` files.
 """,
-    attrs = CC_TOOLCHAIN_ATTRS | {
+    attrs = NVCC_ATTRS | {
         "capabilities": attr.string_list(
             doc = "Those to build cubins for. By default, those of `--//runtimes/cuda:capabilities`. `[]` builds PTX alone.",
             default = ["flag"],
@@ -57,9 +61,7 @@ The header `<name>.h` declares `<name>_<source>`, a `gpu_kernels`, for each sour
             default = "lowest",
         ),
         "srcs": attr.label_list(doc = "The `.cu` files. Each becomes one CUDA module.", allow_files = [".cu"], allow_empty = False, mandatory = True),
-        "_flag": attr.label(default = "//runtimes/cuda:capabilities"),
         "_library": attr.label(default = "//runtimes/cuda/kernels:gpu_kernels"),
-        "_toolkit": attr.label(default = "//runtimes/cuda:toolkit", allow_single_file = True, cfg = "exec"),
     },
     fragments = ["cpp"],
     provides = [CcInfo],

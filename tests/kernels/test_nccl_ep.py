@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gpu_sandbox import elf
-from tests.support import cli, run, shared_library
+from tests.support import ROOT, cli, run, shared_library
 
 pytestmark = pytest.mark.real
 
@@ -32,6 +32,15 @@ extern "C" __global__ void tables(const __grid_constant__ ht_ep::build_em_tables
 JIT = """"$NCCL_EP_JIT_NVCC" --cubin --std=c++17 --extended-lambda --expt-relaxed-constexpr \
   -arch=sm_90 -I"$NCCL_EP_HOME/include/nccl_ep" -I"$NCCL_EP_HOME/include" -I"$NCCL_HOME/include" \
   -I"$CUDA_HOME/include" -MD -MF kernel.d kernel.cu -o kernel.cubin"""
+
+PROGRAM = """
+#include <cstdio>
+__global__ void kernel() {}
+int main() {
+  kernel<<<1, 1>>>();
+  puts(cudaGetErrorName(cudaGetLastError()));
+}
+"""
 
 
 def link_or_copy(source, target):
@@ -78,3 +87,19 @@ def test_a_real_kernel_compiles_with_the_sandbox_and_the_host_gcc(moved, tmp_pat
         for path in outside
         if "cuda" in path or not path.startswith(("/usr/include", "/usr/lib/gcc"))
     ] == []
+
+
+def test_the_moved_nvcc_links_a_program_with_its_own_libraries_alone(moved, tmp_path):
+    (tmp_path / "main.cu").write_text(PROGRAM)
+    nvcc = [moved / "bin/nvcc", "-arch=sm_90", "-Xlinker=--trace"]
+    options = {"cwd": tmp_path, "env": {"PATH": "/usr/bin"}}
+    read = run(*nvcc, "-rdc=true", "main.cu", "-o", "main", **options).stdout
+    said = run(tmp_path / "main", env={"CUDA_VISIBLE_DEVICES": ""}).stdout
+    assert said in ("cudaErrorInsufficientDriver\n", "cudaErrorNoDevice\n")
+
+    # The driver's library, which NCCL EP needs, is not there to link to.
+    shared = ["--cudart=shared", "-lnccl", "-lnccl_ep", "-Xlinker=--allow-shlib-undefined"]
+    read += run(*nvcc, ROOT / "scripts/cuda_cpp/nccl_ep.cu", *shared, "-o", "ep", **options).stdout
+    assert {"libcudart.so.13", "libnccl_ep.so.0"} <= set(elf.read(tmp_path / "ep").needed)
+    ours = [path for path in read.splitlines() if "libcuda" in path or "libnccl" in path]
+    assert ours and all(path.startswith(str(moved)) for path in ours)

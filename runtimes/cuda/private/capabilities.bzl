@@ -62,12 +62,16 @@ def minimum_of(compilation_context):
     found = [each.removeprefix(_MINIMUM) for each in compilation_context.defines.to_list() if each.startswith(_MINIMUM)]
     return max(found, key = order) if found else ""
 
-def _providers(capabilities, ptx):
-    gencode = [
+def gencode_flags(capabilities, ptx):
+    """nvcc's flags that build a cubin for each of `capabilities`, and PTX for each of `ptx`."""
+    return [
         "-gencode=arch=compute_%s,code=%s_%s" % (sm_name(each), kind, sm_name(each))
         for kind, listed in [("sm", capabilities), ("compute", ptx)]
         for each in listed
     ]
+
+def _providers(capabilities, ptx):
+    gencode = gencode_flags(capabilities, ptx)
     return [
         CudaCapabilitiesInfo(capabilities = capabilities, ptx = ptx, gencode = gencode, cuda_version = CUDA_VERSION),
         platform_common.TemplateVariableInfo({"CUDA_GENCODE": " ".join(gencode)}),
@@ -87,7 +91,7 @@ def _from_minimum_impl(ctx):
 
 capabilities_from_minimum = rule(
     implementation = _from_minimum_impl,
-    doc = "The flag's capabilities from `minimum` up. As a C++ dependency, it limits `cuda_kernels` too.",
+    doc = "The flag's capabilities from `minimum` up. As a C++ dependency, it limits `cuda_kernels` and `cuda_library` too.",
     attrs = {
         "flag": attr.label(providers = [CudaCapabilitiesInfo]),
         "minimum": attr.string(mandatory = True),

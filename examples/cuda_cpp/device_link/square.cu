@@ -1,0 +1,3 @@
+#include "device_link/square.cuh"
+
+__device__ long square(long x) { return x * x; }

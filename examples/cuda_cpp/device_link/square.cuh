@@ -1,0 +1,3 @@
+#pragma once
+
+__device__ long square(long x);

@@ -1,0 +1,217 @@
+"""cuda_library and the link targets, in a copy of examples/cuda_cpp with more packages."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from gpu_sandbox import elf
+from tests.support import ROOT, run, shared_library
+
+pytestmark = [pytest.mark.bazel, pytest.mark.real]
+
+CUDA = "@rules_gpu_sandbox//runtimes/cuda"
+LOADS = """
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_shared_library", "cc_test")
+load("@rules_gpu_sandbox//rules:cuda_library.bzl", "cuda_library")
+"""
+# The driver, should the machine have one, then shows no GPU.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture(scope="module")
+def module(workspace):
+    example = ROOT / "examples/cuda_cpp"
+    ignore = shutil.ignore_patterns(".bazel*", "bazel-*")
+    shutil.copytree(example, workspace.path, dirs_exist_ok=True, ignore=ignore)
+    text = (example / "MODULE.bazel").read_text()
+    workspace.write("MODULE.bazel", text.replace('"../.."', f'"{ROOT}"'))
+    with open(workspace.path / ".bazelrc", "a") as file:
+        file.write(f"build {CUDA.replace('@', '--@')}:capabilities=9.0\n")
+    return workspace
+
+
+def package(module, name, build, **files):
+    """Write a package, and return the folder of its outputs. `a_cu` is the file a.cu."""
+    module.write(f"{name}/BUILD", LOADS + build)
+    for key, text in files.items():
+        module.write(f"{name}/{key.replace('_', '.')}", text)
+    return module.path / "bazel-bin" / name
+
+
+def commands(module, target, *flags):
+    """The words of each nvcc compilation of a target."""
+    found = module.bazel("aquery", "--output=jsonproto", *flags, f"mnemonic(CudaCompile, {target})")
+    return [action["arguments"] for action in json.loads(found.stdout)["actions"]]
+
+
+def test_a_program_fetches_only_its_components_and_starts_sealed_with_no_driver(module, tmp_path):
+    module.bazel("build", "//matmul")
+    fetched = {
+        re.split("[~+]", name)[-1].removesuffix("_x86_64")
+        for name in os.listdir(module.output_base / "external")
+        if name.endswith(("_x86_64", "_aarch64"))
+    }
+    compiler = {"cuda_cccl", "cuda_compiler", "cuda_crt", "cuda_nvcc"}
+    assert fetched == compiler | {"cuda_cudart", "libcublas"}
+
+    for name in ("libcudart.so.13", "libcublas.so.13", "libcublasLt.so.13"):
+        shared_library(tmp_path / name)
+    program = module.path / "bazel-bin/matmul/matmul"
+    env = NO_GPU | {"LD_LIBRARY_PATH": str(tmp_path), "LD_DEBUG": "libs"}
+    result = run(program, env=env, check=False)
+    assert (result.returncode, result.stdout) == (1, "cuBLAS 13\n")
+    assert re.search("CUDA driver version is insufficient|no CUDA-capable device", result.stderr)
+    started = re.findall(r"calling init: (.*)", result.stderr)
+    assert started[0].endswith("/libzmlxcuda.so.0")
+    assert not [path for path in started if path.startswith(str(tmp_path))]
+
+
+def test_a_copied_program_sends_the_dlopen_of_each_link_target_through_the_shim(module, tmp_path):
+    """NVRTC compiles with no driver, and looks for one on the way."""
+    out = package(
+        module,
+        "rtc",
+        f'cc_test(name = "rtc", srcs = ["main.c"], deps = ["{CUDA}:cuda_cudart", "{CUDA}:cuda_nvrtc"])',
+        main_c="""#include <nvrtc.h>
+int main(void) {
+  nvrtcProgram program;
+  return nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0) ||
+         nvrtcCompileProgram(program, 0, 0);
+}""",
+    )
+    shared_library(tmp_path / "decoys/libnvrtc-builtins.so.13.0")
+    env = {"LD_LIBRARY_PATH": str(tmp_path / "decoys"), "GPU_SANDBOX_LOG": "1"}
+    module.bazel("test", f"--test_env=LD_LIBRARY_PATH={tmp_path}/decoys", "//rtc")
+
+    shutil.copy(out / "rtc", tmp_path)
+    shutil.copytree(out / "rtc.runfiles", tmp_path / "rtc.runfiles")
+    said = run(tmp_path / "rtc", env=env).stderr
+    assert re.search(rf"{tmp_path}/rtc.runfiles/\S+/libnvrtc.so.13 asked for libcuda", said)
+
+
+def test_the_example_builds(module):
+    module.bazel("build", "//:all", "//device_link", "//jax_ffi:all", "//pjrt")
+    out = module.path / "bazel-bin"
+    result = run(out / "device_link/device_link", env=NO_GPU, check=False)
+    assert result.returncode == 1 and re.search("InsufficientDriver|NoDevice", result.stderr)
+    assert "Scale" in [s.name for s in elf.symbols(out / "jax_ffi/libscale_op.so") if s.defined]
+    env = NO_GPU | {"GPU_SANDBOX_DRIVER": "none"}
+    result = run(out / "pjrt/pjrt", out / "sandbox", env=env, check=False)
+    assert (result.returncode, result.stdout) == (1, "PJRT API: plugin 0.115, headers 0.115\n")
+
+
+def test_attributes_reach_what_they_do_in_rules_cuda_and_one_change_compiles_one_file(module):
+    out = package(
+        module,
+        "attrs",
+        r"""
+cc_library(name = "plain", hdrs = ["plain.h"], defines = ["PLAIN"])
+cuda_library(name = "base", hdrs = ["inc/base.cuh"], includes = ["inc"], deps = [":plain"],
+    defines = ["CUDA_ONLY"], host_defines = ["ALL"], local_defines = ["OWN"],
+    host_local_defines = ["HOST_OWN"], host_linkopts = ["-Wl,-soname,linked"])
+cuda_library(name = "top", srcs = ["a.cu", "b.cc", "private.h"], deps = [":base"], alwayslink = True,
+    local_defines = ['TEXT="a, b $HOME `id` \\\\ \'"'], host_local_defines = ["HOST_LOCAL"],
+    copts = ["-DCOPT"], host_copts = ["-DHOST_COPT"], ptxasopts = ["-v"])
+cc_binary(name = "main", srcs = ["main.cc"], deps = [":top"])
+""",
+        plain_h="",
+        private_h="",
+        a_cu="""#include <base.cuh>
+#include <cstdio>
+#include "attrs/plain.h"
+#include "attrs/private.h"
+#if PLAIN + CUDA_ONLY + ALL + HOST_LOCAL + COPT + HOST_COPT != 6 || OWN || HOST_OWN
+#error
+#endif
+static int printed = puts(TEXT);
+""",
+        b_cc="__global__ void first() {}",
+        main_cc="#include <cuda_runtime.h>\n#if !ALL || CUDA_ONLY\n#error\n#endif\nint main() {}",
+    )
+    module.write("attrs/inc/base.cuh", "")
+    assert "entry function '_Z5firstv' for 'sm_90'" in module.bazel("build", "//attrs:main").stderr
+    assert run(out / "main").stdout == "a, b $HOME `id` \\ '\n"
+    assert elf.read(out / "main").soname == "linked"
+
+    module.write("attrs/b.cc", "__global__ void second() {}")
+    said = module.bazel("build", "--subcommands", "//attrs:main").stderr
+    assert re.findall(r"action 'Compiling ([^']+)'", said) == ["attrs/b.cc"]
+
+
+def test_device_code_is_linked_once_in_a_diamond_and_reproducibly(module):
+    def side(name):
+        return f"__device__ int base(); __global__ void {name}(int *out) {{ *out = base(); }}"
+
+    out = package(
+        module,
+        "diamond",
+        """
+cuda_library(name = "base", srcs = ["base.cu"], rdc = True, alwayslink = True)
+[cuda_library(name = n, srcs = [n + ".cu"], rdc = True, deps = [":base"]) for n in ("left", "right")]
+cuda_library(name = "both", rdc = True, deps = [":left", ":right"])
+cc_binary(name = "main", srcs = ["main.cc"], deps = [":base", ":both"])
+cc_shared_library(name = "shared", deps = [":both"])
+""",
+        base_cu="namespace { __device__ int value; } __device__ int base() { return value; }",
+        left_cu=side("left"),
+        right_cu=side("right"),
+        main_cc="int main() {}",
+    )
+    module.bazel("build", "//diamond:main", "//diamond:shared")
+    run(out / "main")
+    for name in ("main", "libshared.so"):
+        kinds = re.findall(r" (\w) __cudaRegisterLinkedBinary_", run("nm", out / name).stdout)
+        assert len(kinds) >= 3 and "U" not in kinds
+    objects = b"".join(path.read_bytes() for path in out.glob("_objs/*/*/*.o"))
+    assert b"_GLOBAL__N_" in objects
+    assert b"tmpxft" not in objects and bytes(module.output_base) not in objects
+
+
+def test_the_mode_and_the_capabilities_reach_nvcc(module):
+    package(
+        module,
+        "modes",
+        """
+cuda_library(name = "modes", srcs = ["k.cu"])
+cuda_library(name = "own", srcs = ["k.cu"], archs = ["compute_80:sm_86"],
+    features = ["cuda_device_debug", "-nvcc_extended_lambda"])
+cc_binary(name = "main", srcs = ["main.cc"], deps = [":modes"])
+""",
+        k_cu="#ifdef __OPTIMIZE__\nint optimised() { return NDEBUG; }\n#endif",
+        main_cc="int optimised(); int main() { return !optimised(); }",
+    )
+    module.bazel("run", "-c", "opt", "//modes:main")
+    (words,) = commands(module, "//modes", "-c", "dbg", "--cxxopt=-std=c++20")
+    assert {"-Xcompiler='-g'", "--generate-line-info", "-std=c++20"} <= set(words)
+    assert re.findall(r",code=(\w+)", " ".join(words)) == ["sm_90", "compute_90"]
+    (words,) = commands(module, "//modes:own")
+    assert "--device-debug" in words and "--extended-lambda" not in words
+    assert re.findall(r",code=(\w+)", " ".join(words)) == ["sm_80", "sm_86", "compute_80"]
+
+
+def test_mistakes_are_explained(module):
+    package(
+        module,
+        "wrong",
+        """
+cuda_library(name = "flag", srcs = ["k.cu"], copts = ["-rdc=true"])
+cuda_library(name = "volta", srcs = ["k.cu"], archs = ["sm_70"])
+cuda_library(name = "absolute", includes = ["/usr/local/cuda/include"])
+cuda_library(name = "undeclared", srcs = ["undeclared.cu"])
+# The compiler claims to be a gcc that is newer than nvcc.
+cuda_library(name = "newer", srcs = ["k.cu"], host_copts = ["-U__GNUC__", "-D__GNUC__=99"])
+""",
+        k_cu="",
+        secret_h="",
+        undeclared_cu='#include "wrong/secret.h"',
+    )
+    said = module.fails("build", "--keep_going", "//wrong:all")
+    assert "sets -rdc=true itself. Remove the flag, and use the attribute `rdc`" in said
+    assert "CUDA 13.0 cannot build sm_70 (Volta)" in said and "is an absolute path" in said
+    assert "wrong/secret.h: No such file" in said
+    assert (
+        len(re.findall(r"does not support the C\+\+ toolchain's compiler, /\S+ \(gcc", said)) == 1
+    )
