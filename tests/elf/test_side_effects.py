@@ -53,6 +53,12 @@ def test_a_map_that_renames_nothing_is_reported(command, library, tmp_path):
     assert (done.returncode, done.stderr.count("warning: no symbol was renamed")) == (0, 1)
 
 
+def test_an_empty_map_is_reported(command, library, tmp_path, caplog):
+    (tmp_path / "map").write_text("# old new\n")
+    assert command("--rename-dynamic-symbols", tmp_path / "map", library).returncode == 0
+    assert "rename map has no" in caplog.text
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 @pytest.mark.parametrize("kind", ["-shared", "-pie"])
 def test_the_build_id_stays_in_the_first_page(kind, linker, tmp_path, caplog):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.errors import GpuSandboxError, warn
 from gpu_sandbox.base.text import read_text
 
 _END_OF_FILE = "\x1a"  # Some DOS tools still write it.
@@ -38,6 +38,7 @@ def resolve(argument: str) -> str:
 
 def read_rename_map(path: str, renames: dict[str, str]) -> None:
     """Add a map file's `old new` lines to `renames`. A word that starts with `#` ends its line."""
+    count_before = len(renames)
     for number, line in _lines(path):
         words = line.split()
         words = words[: next((i for i, word in enumerate(words) if word[0] == "#"), None)]
@@ -47,6 +48,8 @@ def read_rename_map(path: str, renames: dict[str, str]) -> None:
             remedy = "Write one `old_name new_name` pair a line."
             raise GpuSandboxError(path, f"line {number} {fault}", remedy)
         renames[words[0]] = words[1]
+    if len(renames) == count_before:
+        warn(f"{path}: warning: this rename map has no `old_name new_name` line.")
 
 
 def _fault(words: list[str], renames: dict[str, str]) -> str | None:
