@@ -17,7 +17,8 @@ VARIABLES = {
         {"name": "TRITON_PTXAS_PATH", "path": "bin/ptxas", "seal": "process"},
         # JAX prefers this to XLA_FLAGS and to pip's wheels, and Mosaic reads nothing else.
         {"name": "CUDA_ROOT"},
-        # Mosaic would open the one in pip's wheel, by its path.
+        # Mosaic would open the ones in pip's wheel, by their paths.
+        {"name": "MOSAIC_GPU_NVSHMEM_BC_PATH", "path": "lib/libnvshmem_device.bc"},
         {"name": "MOSAIC_GPU_NVSHMEM_SO_PATH", "path": "lib/libnvshmem_host.so.3"},
         {"flag": "--xla_gpu_cuda_data_dir", "name": "XLA_FLAGS"},
         # NCCL EP compiles its kernels at run time.

@@ -1,4 +1,4 @@
-"""How the shim and the loader are compiled, by Bazel and by `gpu-sandbox assemble` alike.
+"""How our own C is compiled, by Bazel and by `gpu-sandbox assemble` alike.
 
 Only literals may stand here: Python reads this file too.
 """
@@ -6,7 +6,8 @@ Only literals may stand here: Python reads this file too.
 COPTS = [
     "-std=c11",
     "-D_GNU_SOURCE",
-    "-O2",
+    # None of this code is hot, and -O2 takes twice as long to compile.
+    "-Og",
     "-g0",
     "-U_FORTIFY_SOURCE",
     "-fPIC",
@@ -21,22 +22,33 @@ COPTS = [
     "-Wno-format-truncation",
 ]
 
-SHARED_LINKOPTS = [
+LINKOPTS = [
     "-Wl,--gc-sections",
     "-Wl,--hash-style=gnu",
-    "-Wl,-Bsymbolic",
     "-Wl,-s",
     "-Wl,-z,noexecstack",
-    # Other libraries keep pointers into these.
-    "-Wl,-z,nodelete",
     "-Wl,-z,now",
     "-Wl,-z,relro",
 ]
 
-SHIM_LINKOPTS = ["-Wl,-z,initfirst"]
+# A shared library gets these too.
+LIBRARY_LINKOPTS = [
+    "-Wl,-Bsymbolic",
+    # Other libraries keep pointers into ours.
+    "-Wl,-z,nodelete",
+]
 
-# What is compiled for every sandbox, and its path there. `{shim}` is the runtime's shim.
+# What is compiled for every sandbox, each from the unit.c of the folder of its name. What goes in
+# lib/ is a shared library. `{shim}` and `{entry}` are the runtime's. With `policies`, the shipped
+# components' policies are built in, for sandboxes that have no policy file.
 OWN_FILES = {
-    "loader": {"path": "lib/libgpu_sandbox.so.0"},
-    "shim": {"path": "lib/{shim}"},
+    "audit": {"path": "lib/libgpu_sandbox_audit.so"},
+    "launcher": {"linkopts": ["-nostartfiles"], "path": "bin/gpu-sandbox-run"},
+    "loader": {"path": "lib/libgpu_sandbox.so.0", "policies": True},
+    "shim": {
+        "defines": ["SHIM_ENTRY={entry}"],
+        "linkopts": ["-Wl,-z,initfirst"],
+        "path": "lib/{shim}",
+        "policies": True,
+    },
 }

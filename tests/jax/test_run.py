@@ -1,6 +1,7 @@
 """`gpu-sandbox run`, with commands that have nothing to do with JAX."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,8 +13,21 @@ from tests.support import ROOT, cli
 
 
 @pytest.fixture
-def box(tmp_path):
-    return Sandbox(tmp_path, name="a sandbox")
+def old_box(tmp_path):
+    """As release 0.1 made them, with no launcher."""
+    return Sandbox(tmp_path, name="old sandbox")
+
+
+@pytest.fixture(params=["launcher", "no launcher"])
+def box(request, tmp_path):
+    box = Sandbox(tmp_path, name="a sandbox")
+    if request.param == "launcher":
+        box.add_launcher().add_plugin()
+        shutil.copytree(
+            ROOT / "tools/gpu_sandbox/clients/startup",
+            box.lib / "python/gpu_sandbox/clients/startup",
+        )
+    return box
 
 
 def test_arguments_input_and_exit_code_pass_through(box):
@@ -51,6 +65,50 @@ def test_the_environment_is_set_once_however_deep(box):
     assert values["PYTHONPATH"].count("startup") == 1
 
 
+def test_the_outer_sandboxs_values_and_pythons_locale_do_not_leak(box, tmp_path):
+    outer = Sandbox(tmp_path, name="outer").add_launcher()
+    outer.add("libnvshmem_host.so.3")
+    again = sys.executable, "-m", "gpu_sandbox", "run", box.root, "--"
+    lines = cli("run", outer.root, "--", *again, "env", env={"LANG": "C"}).stdout.splitlines()
+    assert not [line for line in lines if line.startswith("LC_")]
+    assert [line.split("=")[0] for line in lines if str(outer.root) in line] == ["XLA_FLAGS"]
+    assert cli("run", box.root, "printenv", "LC_CTYPE", env={"LC_CTYPE": "C"}).stdout == "C\n"
+
+
+def test_the_seal_and_the_trace_reach_the_launcher_or_need_one(old_box, tmp_path):
+    new, trace = Sandbox(tmp_path).add_launcher(), tmp_path / "trace"
+    command = "printenv", "GPU_SANDBOX_SEAL"
+    assert cli("run", new.root, *command).stdout == "plugin\n"
+    assert cli("run", "--seal", "process", new.root, "--", *command).stdout == "process\n"
+    assert cli("run", new.root, "--seal=process", "--trace", trace, *command).stdout == "process\n"
+    assert "lib/gpu_sandbox.policy" in trace.read_text()
+    assert cli("run", "--seal=plugin", old_box.root, "echo", "--seal").stdout == "--seal\n"
+    for flag in ("--seal=process", f"--trace={trace}"):
+        result = cli("run", flag, old_box.root, "--", "true", check=False)
+        assert result.returncode == 1 and "has no bin/gpu-sandbox-run" in result.stderr
+
+
+@pytest.mark.parametrize("seal", ["plugin", "process"])
+@pytest.mark.parametrize("way", ["-I", "shebang with -E", "another sitecustomize"])
+def test_a_python_that_skips_the_hook_is_sealed_or_told(tmp_path, seal, way):
+    box = Sandbox(tmp_path).complete().add_launcher()
+    pips, script = box.decoy("xla_cuda_plugin.so"), tmp_path / "script"
+    script.write_text(f"""#!{sys.executable} -E
+import ctypes
+origin = ctypes.CDLL("{pips}").origin
+origin.restype = ctypes.c_char_p
+print(origin().decode())""")
+    script.chmod(0o755)
+    command = {
+        "-I": ["env", "A=1", sys.executable, "-I", script],
+        "shebang with -E": [script],
+        "another sitecustomize": ["env", f"PYTHONPATH={tmp_path}", sys.executable, script],
+    }[way]
+    result = cli("run", "--seal", seal, box.root, "--", *command)
+    told = "in place of the sandbox's plugin" in result.stderr
+    assert (result.stdout, told) == (("lib\n", False) if seal == "process" else ("host\n", True))
+
+
 def test_rocm_without_a_plugin(tmp_path):
     box = Sandbox(tmp_path, "rocm")
     (box.lib / "rocblas/library").mkdir(parents=True)
@@ -73,10 +131,10 @@ def test_a_python_without_jax_is_left_as_it_was(box, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [["-I"], ["-uE"], ["-W", "error", "-S"], ["-Xutf8", "-I"]])
-def test_a_python_that_would_ignore_the_sandbox_is_refused(box, flags):
-    result = cli("run", box.root, "--", sys.executable, *flags, "-c", "print(1)", check=False)
+def test_with_no_launcher_a_python_that_skips_the_hook_is_refused(old_box, flags):
+    result = cli("run", old_box.root, "--", sys.executable, *flags, "-c", "print(1)", check=False)
     assert (result.returncode, result.stdout) == (1, "")
-    assert "cannot be told about the sandbox" in result.stderr
+    assert "JAX would not use the sandbox" in result.stderr
 
 
 def test_the_scripts_own_flags_are_not_pythons(box):
@@ -96,6 +154,14 @@ def test_mistakes(box, tmp_path):
     ):
         status, message = outcome(box.root, "--", command)
         assert status == code and words in message
+    script = box.root / "bin/ptxas"
+    script.parent.mkdir(exist_ok=True)
+    script.write_bytes(b"#!/bin/sh\r\n")
+    status, message = outcome(box.root, "--", "true")
+    assert status == 1 and "ptxas: is not executable" in message
+    script.chmod(0o755)
+    status, message = outcome(box.root, "--", script)
+    assert status == 126 and "CRLF" in message
     assert outcome(box.root)[0] == outcome(box.root, "--")[0] == outcome()[0] == 2
     assert "is not a sandbox" in outcome(tmp_path, "--", "true")[1]
     assert "XLA_FLAGS: is neither" in outcome(box.root, "--", "true", env={"XLA_FLAGS": "a=1"})[1]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpu_sandbox.assembly import native
 from gpu_sandbox.spec.components import LOADER, host_libraries, load_runtime
+from gpu_sandbox.spec.policy import POLICY_PATH, policy_text
 from tests.support import TOOLS, run, shared_library
 
 HERE = Path(__file__).parent
@@ -52,19 +53,19 @@ def _new_folder():
 
 
 @functools.cache
+def own_file(unit, runtime, *flags, cc="gcc"):
+    """The real shim, loader, audit library or launcher, built once for each process."""
+    root = _new_folder()
+    [path] = native.build_own_files(load_runtime(runtime), [cc], root, flags, [unit])
+    return root / path
+
+
 def shim(runtime="cuda", *flags, cc="gcc"):
-    """The real shim, built once for each process."""
-    out = _new_folder() / load_runtime(runtime).shim
-    native.build_shim(load_runtime(runtime), [cc], out, flags)
-    return out
+    return own_file("shim", runtime, *flags, cc=cc)
 
 
-@functools.cache
 def loader(*flags, cc="gcc"):
-    """The real loader, built once for each process."""
-    out = _new_folder() / LOADER
-    native.build_loader([cc], out, flags)
-    return out
+    return own_file("loader", "cuda", *flags, cc=cc)
 
 
 @functools.cache
@@ -77,6 +78,11 @@ def probe_program():
     libc_first = "-Wl,--no-as-needed", "-lc", "-ldl"  # The order that old loaders are strict about.
     run("gcc", "-fPIC", "-o", out, HERE / "probe.c", *headers, *libraries, *libc_first)
     return out
+
+
+def fixed_addresses():
+    """A command prefix: older sanitizers cannot start under newer kernels' address randomisation."""
+    return ["setarch", "-R"] if run("setarch", "-R", "true", check=False).returncode == 0 else []
 
 
 @dataclass
@@ -142,6 +148,20 @@ class Sandbox:
             self.add(f"libcudart.so.{major}")
         self.plugin = self.add_plugin()
         return self
+
+    def add_launcher(self, seal="plugin", trimmed=(), runtime=None):
+        """Add the launcher, the audit library and a policy file."""
+        (self.root / "bin").mkdir(exist_ok=True)
+        self.launcher = Path(shutil.copy(own_file("launcher", "cuda"), self.root / "bin"))
+        self.audit = Path(shutil.copy(own_file("audit", "cuda"), self.lib))
+        self.policy = self.root / POLICY_PATH
+        self.policy.write_bytes(policy_text(runtime or self.runtime, seal, trimmed))
+        return self
+
+    def launch(self, *steps, flags=(), env=None, **options):
+        """Run the probe's steps under the launcher, with the decoys on the search path."""
+        env = {"LD_LIBRARY_PATH": self.host, **(env or {})}
+        return probe(*steps, prefix=[self.launcher, *flags, "--"], env=env, **options)
 
     def probe(self, *steps, env=None, **options):
         """Run steps with the shim and any loader open, and the decoys on the search path."""

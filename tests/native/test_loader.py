@@ -126,6 +126,9 @@ def test_a_missing_or_false_plugin(box):
             "--xla_gpu_cuda_data_dir=/x",
             "--xla_gpu_cuda_data_dir=/x --xla_gpu_cuda_data_dir={parent}/plain",
         ),
+        ("plain", "--a # --b", "--a --xla_gpu_cuda_data_dir={parent}/plain # --b"),
+        ("plain", '--a="x \\" y" 2', '--a="x \\" y" --xla_gpu_cuda_data_dir={parent}/plain 2'),
+        ("plain", "--a --b='x", "--a --xla_gpu_cuda_data_dir={parent}/plain --b='x"),
         ("plain", "{parent}/flags", "--from_file --xla_gpu_cuda_data_dir={parent}/plain"),
         ('a "b" \\c', "", '--xla_gpu_cuda_data_dir="{parent}/a \\"b\\" \\\\c"'),
     ],
@@ -161,8 +164,14 @@ def test_xla_flags_that_are_no_flags(box, tmp_path, contents):
         (
             "cuda",
             ["lib/libnccl_ep.so.0"],
-            dict.fromkeys(["CUDA_ROOT", "CUDA_HOME", "NCCL_HOME", "NCCL_EP_HOME"], "")
+            dict.fromkeys(["CUDA_ROOT", "CUDA_HOME", "CUDA_PATH", "NCCL_HOME", "NCCL_EP_HOME"], "")
             | {"NCCL_EP_JIT_NVCC": "bin/nvcc"},
+        ),
+        ("rocm", ["lib/hipblaslt/library/gfx942/TensileLibrary.dat"], {"ROCM_PATH": ""}),
+        (
+            "rocm",
+            ["lib/hipblaslt/library/TensileLibrary_lazy_gfx942.dat"],
+            {"ROCM_PATH": "", "HIPBLASLT_TENSILE_LIBPATH": "lib/hipblaslt/library"},
         ),
         (
             "rocm",
@@ -187,6 +196,26 @@ def test_variables_follow_what_is_bundled_in_c_and_in_python(tmp_path, runtime, 
     assert [
         environment.changes(runtime, box.root, {}).get(name, "unset") for name in names
     ] == wanted
+
+
+def tool(path, mode=0o755):
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
+    path.chmod(mode)
+    return path
+
+
+def test_the_sandboxs_tools_come_first_on_path_or_the_load_says_why_not(box):
+    ptxas, env = tool(box.root / "bin/ptxas"), {"PATH": box.host, **NO_DRIVER}
+    tool(box.host / "ptxas")
+    output = box.probe("load", "load", "getenv=PATH", env=env)
+    assert (output.lines[2], output.stderr) == (f"{ptxas.parent}:{box.host}", "")
+    nvlink = tool(box.host / "nvlink")
+    assert f"no bin/nvlink, so XLA may run the host's {nvlink}" in box.probe("load", env=env).stderr
+    box.add_launcher(trimmed=["bin/nvlink"])
+    assert "no bin/nvlink, which was trimmed" in box.probe("load", env=env).stderr
+    ptxas.chmod(0o644)
+    assert f"{ptxas}: is not executable" in box.probe("load", env=env).lines[0]
 
 
 def test_rocm_needs_neither_driver_nor_plugin(tmp_path):
@@ -255,14 +284,16 @@ def test_the_driver_must_be_of_the_sandboxs_major_version(tmp_path, major, versi
 @pytest.mark.parametrize(
     ("host", "compat", "init", "outcome"),
     [
-        (13000, 13020, 0, "host"),
+        (13020, 13020, 0, "host"),
+        (13000, 13020, 0, "compat"),
+        (13000, 13020, 804, "host"),
         (12040, 13020, 0, "compat"),
         (12040, 13020, 804, "this GPU has no forward compatibility"),
         (12040, 13020, 803, "does not suit this kernel driver"),
         (12040, 12080, 0, "the one in lib/compat is too old"),
     ],
 )
-def test_compat_is_used_only_where_needed_and_working(box, host, compat, init, outcome):
+def test_compat_is_used_only_where_newer_and_working(box, host, compat, init, outcome):
     made = {
         "host": fake_driver(box.host, host),
         "compat": fake_driver(box.lib / "compat", compat, init=init),

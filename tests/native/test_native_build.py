@@ -1,5 +1,6 @@
 """How the shim and the loader are built, and where the results run."""
 
+import graphlib
 import os
 import re
 import shutil
@@ -9,8 +10,10 @@ import pytest
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.assembly import native
+from gpu_sandbox.spec.components import load_runtime
+from gpu_sandbox.spec.policy import own_paths
 from tests.native import kit
-from tests.support import ROOT, compile_c, run
+from tests.support import ROOT, cli, compile_c, run
 
 
 def newest_glibc(path):
@@ -43,6 +46,57 @@ def test_they_run_on_glibc_2_17(tmp_path, linker):
     assert "component nccl" in output.lines[2]
     assert any(path.endswith("libc-2.17.so") for path in output.mapped)
     assert newest_glibc(box.shim) == newest_glibc(loader) == (2, 17)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_the_process_seal_runs_on_glibc_2_17(tmp_path, linker):
+    box = kit.Sandbox(tmp_path).add_launcher("process")
+    units = ["launcher", "audit"]
+    native.build_own_files(box.runtime, ["gcc"], box.root, [f"-fuse-ld={linker}"], units)
+    old = ["-nostdlib", "-Ddlmopen(a,b,c)=0", "-Ddlopen(a,b)=0", "-D_DLFCN_H"]
+    cudart = box.add("libcudart.so.13", *old)
+    box.decoy(cudart.name, *old)
+    # Each is started by its own dynamic loader, and the audit library's libc is the old one too.
+    loader, _, path = on_old_glibc(box.host)
+    launcher = shutil.copy(box.launcher, box.root / "bin/old")
+    os.chmod(launcher, 0o755)
+    cli("patchelf", "--set-interpreter", loader, launcher)
+    prefix = [launcher, "--", loader]
+    steps = f"dlopen={cudart.name}", "dlopen=libnccl.so.2", "mapped"
+    output = kit.probe(*steps, prefix=prefix, env={"LD_LIBRARY_PATH": path})
+    assert output.lines[0] == str(cudart) and "component nccl" in output.lines[1]
+    assert {os.path.basename(p) for p in output.mapped if "/libc" in p} == {
+        "libc-2.17.so",
+        cudart.name,
+    }
+    assert newest_glibc(box.launcher) <= (2, 17) and newest_glibc(box.audit) <= (2, 17)
+
+
+def test_the_launcher_starts_on_aarch64():
+    cc = "aarch64-linux-gnu-gcc"
+    launcher, audit = (kit.own_file(unit, "cuda", cc=cc) for unit in ("launcher", "audit"))
+    assert (
+        "--seal" in run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", launcher, "--help").stdout
+    )
+    assert newest_glibc(launcher) == newest_glibc(audit) == (2, 17)
+
+
+def test_no_c_files_call_each_other_in_a_cycle(tmp_path):
+    sources = [path for path in ROOT.glob("runtimes/common/*/*.c") if path.name != "unit.c"]
+    flags = "-std=c11", "-D_GNU_SOURCE", "-DSHIM_ENTRY=entry", "-Wall", "-Wextra", "-Werror"
+    defined_in, needs = {}, {}
+    for source in sources:
+        run("gcc", "-c", *flags, "-Wno-format-truncation", "-o", tmp_path / "a.o", source)
+        symbols = [
+            line.split()[:2] for line in run("nm", "-gP", tmp_path / "a.o").stdout.splitlines()
+        ]
+        defined_in |= {name: source for name, kind in symbols if kind != "U" and "@" not in name}
+        needs[source] = [name for name, kind in symbols if kind == "U"]
+    calls = {
+        file: {defined_in[n] for n in names if n in defined_in} for file, names in needs.items()
+    }
+    assert ROOT / "runtimes/common/core/names.c" in calls[ROOT / "runtimes/common/shim/plan.c"]
+    graphlib.TopologicalSorter(calls).prepare()  # Raises CycleError, which names the files.
 
 
 def test_they_run_on_aarch64(tmp_path):
@@ -92,13 +146,12 @@ def test_another_checkout_path_gives_the_same_bytes(tmp_path):
         from pathlib import Path
         from gpu_sandbox.spec import components
         from gpu_sandbox.assembly import native
-        native.build_shim(components.load_runtime("cuda"), ["gcc"], Path("shim"))
-        native.build_loader(["gcc"], Path("loader"))
+        native.build_own_files(components.load_runtime("cuda"), ["gcc"], Path("out"))
         print(native.__file__)"""
     result = run(sys.executable, "-c", script, cwd=other, env={**os.environ, "PYTHONPATH": "tools"})
     assert str(other) in result.stdout
-    assert (other / "shim").read_bytes() == kit.shim().read_bytes()
-    assert (other / "loader").read_bytes() == kit.loader().read_bytes()
+    for unit, path in own_paths(load_runtime("cuda")).items():
+        assert (other / "out" / path).read_bytes() == kit.own_file(unit, "cuda").read_bytes()
 
 
 def test_only_the_interface_is_exported():
@@ -107,6 +160,9 @@ def test_only_the_interface_is_exported():
 
     assert exports(kit.shim()) == ["zmlxcuda_dlopen", "zmlxcuda_dlopen_adopt"]
     assert exports(kit.loader()) == ["gpu_sandbox_find", "gpu_sandbox_load", "gpu_sandbox_open"]
+    # A hook for symbols or PLT entries would slow every call.
+    hooks = ["la_activity", "la_objopen", "la_objsearch", "la_preinit", "la_version"]
+    assert exports(kit.own_file("audit", "cuda")) == hooks
 
 
 def test_the_compiler_is_cc_or_the_first_on_path(tmp_path, monkeypatch):

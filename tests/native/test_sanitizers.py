@@ -54,9 +54,7 @@ def test_many_threads(tmp_path, sanitizers):
         "XLA_FLAGS": "--xla_dump_to=/tmp",
         "TSAN_OPTIONS": f"halt_on_error=1 suppressions={kit.HERE}/tsan.supp",
     }
-    # Older sanitizers cannot start under the address randomisation of newer kernels.
-    fixed = ["setarch", "-R"] if run("setarch", "-R", "true", check=False).returncode == 0 else []
-    result = run(*fixed, tmp_path / "stress", box.root, env=env, timeout=120)
+    result = run(*kit.fixed_addresses(), tmp_path / "stress", box.root, env=env, timeout=120)
     assert result.stdout == "done\n"
     assert "Sanitizer" not in result.stderr
     assert len(result.stderr.splitlines()) == len(set(result.stderr.splitlines()))

@@ -253,6 +253,14 @@ def test_another_major_version_or_a_link_to_the_same_file_is_no_conflict(box):
     assert box.probe(*steps).lines[2:] == [str(cublas), str(box.host / cufft.name)]
 
 
+def test_an_exact_copy_in_the_process_is_no_conflict_and_is_sealed(box):
+    part, top = box.add("libcudnn_graph.so.9"), box.add("libcudnn.so.9")
+    box.decoy(part.name)
+    copy = shutil.copy(top, box.host)
+    output = box.probe(f"dlopen={copy}", "open=libcudnn.so", f"nested={part.name}")
+    assert (output.lines[1:], output.stderr) == ([copy, str(part)], "")
+
+
 def test_a_loaded_zlib_is_used_and_otherwise_the_bundled_one(box):
     box.add("libcudnn_graph.so.9", RUNPATH, needs=["libz.so.1"])
     bundled, other = box.add("libz.so.1"), box.decoy("libz.so.1")

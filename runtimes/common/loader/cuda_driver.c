@@ -1,8 +1,7 @@
 /* Finds and opens NVIDIA's user-space driver, the one part of CUDA that belongs to the host. */
 #include "loader.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
+#include <sys/wait.h>
 
 /* Where the driver is on hosts whose dynamic loader does not know, or offers a stub first. */
 static const char *const FOLDERS[] = {
@@ -39,42 +38,23 @@ struct search {
   char detail[2 * PATH_MAX]; /* The path, or for UNLOADABLE the dynamic loader's message. */
 };
 
-/* Calls `visit` on each file that fits `pattern`. */
-static void for_each_file(const char *folder, const char *pattern,
-                          void (*visit)(const char *path, void *data), void *data) {
-  DIR *listing = opendir(folder);
-  char path[PATH_MAX];
-  for (struct dirent *entry; listing && (entry = readdir(listing));) {
-    if (fnmatch(pattern, entry->d_name, 0) == 0 && join_path(path, folder, entry->d_name)) {
-      visit(path, data);
-    }
-  }
-  if (listing) closedir(listing);
-}
-
-static void note_major(const char *path, void *data) {
-  long major = strtol(base_name(path) + strlen("libcudart.so."), NULL, 10);
-  if (major > 0 && major < 1000) *(int *)data = (int)major * 1000;
-}
-
 /* Any driver of a CUDA major version runs that version's later minor releases. */
-static int needed_version(const struct gsb_sandbox *sandbox) {
-  char lib[PATH_MAX];
-  int needed = 0;
-  if (join_path(lib, sandbox->root, "lib")) for_each_file(lib, "libcudart.so.*", note_major, &needed);
-  return needed;
-}
-
-static void open_companion(const char *path, void *data) {
-  (void)data;
-  if (!dlopen(path, RTLD_LAZY | RTLD_LOCAL)) log_line("left out %s", dlerror());
+static int needed_version(const struct sandbox *sandbox) {
+  char path[PATH_MAX];
+  if (!find_file(sandbox->policy.folder, "libcudart.so.[1-9]*", path)) return 0;
+  long major = strtol(base_name(path) + strlen("libcudart.so."), NULL, 10);
+  return major < 1000 ? (int)major * 1000 : 0;
 }
 
 static void open_companions(void *driver) {
-  char folder[PATH_MAX];
+  char folder[PATH_MAX], path[PATH_MAX];
   if (!copy_text(folder, sizeof folder, path_of_handle(driver)) || !to_parent(folder)) return;
   for (const char *const *pattern = COMPANIONS; *pattern; pattern++) {
-    for_each_file(folder, *pattern, open_companion, NULL);
+    DIR *listing = opendir(folder);
+    while (next_file(listing, folder, *pattern, path)) {
+      if (!dlopen(path, RTLD_LAZY | RTLD_LOCAL)) log_line("left out %s", dlerror());
+    }
+    if (listing) closedir(listing);
   }
 }
 
@@ -87,13 +67,18 @@ static void reject(struct search *search, enum verdict verdict, const char *deta
   snprintf(search->detail, sizeof search->detail, "%s", detail);
 }
 
-/* Keeps `driver` if it is real and new enough. Asking its version does not touch the GPU. */
-static void *judge(struct search *search, void *driver) {
+/* 0 for a stub. Asking does not touch the GPU. */
+static int version_of_driver(void *driver) {
   int version = 0, (*get_version)(int *);
   *(void **)&get_version = dlsym(driver, "cuDriverGetVersion");
-  bool real = get_version && get_version(&version) == 0 && version > 0;
-  if (real && version >= search->needed) return driver;
-  reject(search, real ? TOO_OLD : STUB, path_of_handle(driver), real ? version : 0);
+  return get_version && get_version(&version) == 0 && version > 0 ? version : 0;
+}
+
+/* Keeps `driver` if it is real and new enough. */
+static void *judge(struct search *search, void *driver) {
+  int version = version_of_driver(driver);
+  if (version && version >= search->needed) return driver;
+  reject(search, version ? TOO_OLD : STUB, path_of_handle(driver), version);
   dlclose(driver);
   return NULL;
 }
@@ -107,7 +92,7 @@ static void *try_file(struct search *search, const char *name) {
 
 static void *try_folder(struct search *search, const char *folder) {
   char path[PATH_MAX];
-  return join_path(path, folder, GSB_CUDA_DRIVER) ? try_file(search, path) : NULL;
+  return join_path(path, folder, CUDA_DRIVER) ? try_file(search, path) : NULL;
 }
 
 static void *try_named(struct search *search, const char *name) {
@@ -120,14 +105,9 @@ static void *try_named(struct search *search, const char *name) {
 /* The dynamic loader stops at the first libcuda.so.1, which may be a stub or a stale one. */
 static void *try_other_folders(struct search *search) {
   void *driver = NULL;
-  for (const char *list = setting("LD_LIBRARY_PATH"); list && *list && !driver;) {
-    char folder[PATH_MAX];
-    size_t length = strcspn(list, ":;");
-    if (length && length < PATH_MAX) {
-      snprintf(folder, sizeof folder, "%.*s", (int)length, list);
-      driver = try_folder(search, folder);
-    }
-    list += length ? length : 1;
+  char item[PATH_MAX];
+  for (const char *list = setting("LD_LIBRARY_PATH"); !driver && next_item(&list, ":;", item);) {
+    if (item[0]) driver = try_folder(search, item);
   }
   for (const char *const *folder = FOLDERS; *folder && !driver; folder++) {
     driver = try_folder(search, *folder);
@@ -135,23 +115,40 @@ static void *try_other_folders(struct search *search) {
   return driver;
 }
 
-/* A forward-compatibility driver suits only some GPUs and kernel drivers; cuInit tells. */
-static void *try_compat(const struct gsb_sandbox *sandbox, int needed, char *note, size_t size) {
+/* A forward-compatibility driver suits only some GPUs and kernel drivers, and only cuInit tells. A
+ * driver that has started may not unload, so a child process asks. -1 if it gave no answer. */
+static int try_to_start(void *driver) {
+  int status = -1, ends[2], (*init)(unsigned);
+  *(void **)&init = dlsym(driver, "cuInit");
+  if (!init || pipe2(ends, O_CLOEXEC) != 0) return -1;
+  pid_t child = fork();
+  if (child == 0) {
+    open_companions(driver);
+    status = init(0);
+    _exit(write(ends[1], &status, sizeof status) < 0);
+  }
+  close(ends[1]);
+  if (TEMP_FAILURE_RETRY(read(ends[0], &status, sizeof status)) != sizeof status) status = -1;
+  close(ends[0]);
+  if (child > 0) (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+  return status;
+}
+
+enum { NOTE_SIZE = 160 };
+
+/* The driver in `folder`, if it is at least of version `needed` and works. Else `note` says why. */
+static void *try_compat(const char *folder, int needed, char note[NOTE_SIZE]) {
   struct search search = {.needed = needed};
-  char folder[PATH_MAX];
-  void *driver = join_path(folder, sandbox->root, "lib/compat") ? try_folder(&search, folder) : NULL;
+  void *driver = try_folder(&search, folder);
   if (!driver) {
-    snprintf(note, size, "%s",
-             search.verdict == ABSENT ? ", or add a forward-compatibility driver (cuda_compat)"
-                                      : "; the one in lib/compat is too old or cannot be loaded");
+    copy_text(note, NOTE_SIZE,
+              search.verdict == ABSENT ? ", or add a forward-compatibility driver (cuda_compat)"
+                                       : "; the one in lib/compat is too old or cannot be loaded");
     return NULL;
   }
-  int (*init)(unsigned);
-  *(void **)&init = dlsym(driver, "cuInit");
-  open_companions(driver);
-  int status = init ? init(0) : -1;
+  int status = try_to_start(driver);
   if (status == 0) return driver;
-  snprintf(note, size, "; the one in lib/compat does not work here (cuInit gave %d%s)", status,
+  snprintf(note, NOTE_SIZE, "; the one in lib/compat does not work here (cuInit gave %d%s)", status,
            status == 803   ? ": it does not suit this kernel driver"
            : status == 804 ? ": this GPU has no forward compatibility"
                            : "");
@@ -159,57 +156,74 @@ static void *try_compat(const struct gsb_sandbox *sandbox, int needed, char *not
   return NULL;
 }
 
-static bool explain(struct gsb_sandbox *sandbox, const struct search *search, const char *note) {
+/* Swaps the host's driver for a newer one in `folder`, unless other code holds the host's too. */
+static void *prefer_compat(void *driver, const char *folder) {
+  char path[PATH_MAX], note[NOTE_SIZE];
+  int version = version_of_driver(driver);
+  if (!has_file(folder, CUDA_DRIVER) || !copy_text(path, sizeof path, path_of_handle(driver))) return driver;
+  dlclose(driver);
+  if ((driver = dlopen(path, RTLD_NOW | RTLD_NOLOAD))) return driver;
+  if ((driver = try_compat(folder, version + 1, note))) return driver;
+  log_line("keeping the host's driver%s", note);
+  return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+static bool explain(struct sandbox *sandbox, const struct search *search, const char *note) {
   static const char WAY_OUT[] = "Install NVIDIA's driver, or name it in GPU_SANDBOX_DRIVER.";
   switch (search->verdict) {
     case TOO_OLD:
-      return gsb_fail(sandbox,
-                      "%s: this driver is for CUDA %d.%d, and the sandbox needs %d.0 or later. "
-                      "Upgrade the driver%s.",
-                      search->detail, search->version / 1000, search->version % 1000 / 10,
-                      search->needed / 1000, note);
+      return fail(sandbox,
+                  "%s: this driver is for CUDA %d.%d, and the sandbox needs %d.0 or later. "
+                  "Upgrade the driver%s.",
+                  search->detail, search->version / 1000, search->version % 1000 / 10,
+                  search->needed / 1000, note);
     case STUB:
-      return gsb_fail(sandbox, "%s: is a stub for linking, not a driver. %s", search->detail, WAY_OUT);
+      return fail(sandbox, "%s: is a stub for linking, not a driver. %s", search->detail, WAY_OUT);
     case UNLOADABLE:
-      return gsb_fail(sandbox, "%s. %s", search->detail, WAY_OUT);
+      return fail(sandbox, "%s. %s", search->detail, WAY_OUT);
     default:
-      return gsb_fail(sandbox,
-                      GSB_CUDA_DRIVER ": is not on the library path, nor where NixOS, WSL or "
-                      "containers keep it. %s", WAY_OUT);
+      return fail(sandbox,
+                  CUDA_DRIVER ": is not on the library path, nor where NixOS, WSL or "
+                  "containers keep it. %s", WAY_OUT);
   }
 }
 
 /* Every later request for libcuda.so.1 gets the first one loaded, so that must be `driver`. */
-static bool publish(struct gsb_sandbox *sandbox, void *driver) {
-  void *first = dlopen(GSB_CUDA_DRIVER, RTLD_NOW | RTLD_NOLOAD);
+static bool publish(struct sandbox *sandbox, void *driver) {
+  void *first = dlopen(CUDA_DRIVER, RTLD_NOW | RTLD_NOLOAD);
   if (first && first != driver) {
-    return gsb_fail(sandbox,
-                    "%s: cannot be used, since this process already holds %s. Name the right "
-                    "driver in GPU_SANDBOX_DRIVER and load the sandbox before any other CUDA.",
-                    path_of_handle(driver), path_of_handle(first));
+    return fail(sandbox,
+                "%s: cannot be used, since this process already holds %s. Name the right "
+                "driver in GPU_SANDBOX_DRIVER and load the sandbox before any other CUDA.",
+                path_of_handle(driver), path_of_handle(first));
   }
   log_line("the driver is %s", path_of_handle(driver));
-  return dlopen(path_of_handle(driver), RTLD_NOW | RTLD_GLOBAL) || gsb_fail(sandbox, "%s.", dlerror());
+  return dlopen(path_of_handle(driver), RTLD_NOW | RTLD_GLOBAL) || fail(sandbox, "%s.", dlerror());
 }
 
-bool gsb_open_cuda_driver(struct gsb_sandbox *sandbox, bool required) {
+bool open_cuda_driver(struct sandbox *sandbox, bool required) {
   const char *named = setting("GPU_SANDBOX_DRIVER");
   if (named && strcmp(named, "none") == 0) return true;
   struct search search = {.needed = needed_version(sandbox)};
-  char note[160] = "";
+  char note[NOTE_SIZE] = "", compat[PATH_MAX];
+  join_path(compat, sandbox->policy.folder, "compat");
 
-  void *driver = named ? NULL : try_file(&search, GSB_CUDA_DRIVER);
-  if (driver) return publish(sandbox, driver);
-  if ((driver = named ? try_named(&search, named) : try_other_folders(&search))) {
-    open_companions(driver);
+  void *driver = named ? try_named(&search, named) : try_file(&search, CUDA_DRIVER);
+  bool on_library_path = driver && !named;
+  if (!driver && !named) driver = try_other_folders(&search);
+  if (driver) {
+    driver = prefer_compat(driver, compat);
   } else if (search.verdict == TOO_OLD) {
-    driver = try_compat(sandbox, search.needed, note, sizeof note);
+    driver = try_compat(compat, search.needed, note);
   }
-  if (driver) return publish(sandbox, driver);
+  if (driver) {
+    if (!on_library_path || is_within(path_of_handle(driver), compat)) open_companions(driver);
+    return publish(sandbox, driver);
+  }
   if (named && search.verdict == ABSENT) {
-    return gsb_fail(sandbox,
-                    "GPU_SANDBOX_DRIVER=%.1024s: is neither " GSB_CUDA_DRIVER " nor a folder that "
-                    "holds it. Check the path.", named);
+    return fail(sandbox,
+                "GPU_SANDBOX_DRIVER=%.1024s: is neither " CUDA_DRIVER " nor a folder that "
+                "holds it. Check the path.", named);
   }
   return (!required && !named) || explain(sandbox, &search, note);
 }

@@ -1,15 +1,13 @@
 /* Looks up a path in Bazel's runfiles, which are a tree of links or only a manifest. */
 #include "loader.h"
 
-#include <errno.h>
-
 struct runfiles {
   char place[PATH_MAX];
   bool is_manifest;
 };
 
 /* A manifest line that starts with a space spells space, newline and backslash \s, \n and \b. */
-static void unescape(char *text) {
+static void unescape_manifest(char *text) {
   char *out = text;
   for (; *text; text++) {
     bool escaped = *text == '\\' && text[1];
@@ -30,8 +28,8 @@ static bool look_up_in_manifest(const char *manifest, const char *name, char *pa
     if (!target) continue;
     *target++ = '\0';
     if (key != line) {
-      unescape(key);
-      unescape(target);
+      unescape_manifest(key);
+      unescape_manifest(target);
     }
     found = strcmp(key, name) == 0 && copy_text(path, PATH_MAX, target);
   }
@@ -82,7 +80,7 @@ static bool look_around(const char *program, const char *name, char *path) {
   return end && look_in(tree, ".runfiles", false, name, path);
 }
 
-bool gsb_find_runfile(const char *program, const char *name, char path[PATH_MAX]) {
+bool find_runfile(const char *program, const char *name, char path[PATH_MAX]) {
   const char *started_as = program_invocation_name;
   return look_in(setting("RUNFILES_DIR"), "", false, name, path) ||
          look_in(setting("TEST_SRCDIR"), "", false, name, path) ||

@@ -1,6 +1,8 @@
-/* The whole loader as one translation unit, which compiles in half the time. */
+/* The whole loader as one translation unit. */
+#include "../core/unit.c"
+
 #include "cuda_driver.c"
-#include "environment.c"
 #include "find.c"
 #include "load.c"
 #include "runfiles.c"
+#include "tools.c"

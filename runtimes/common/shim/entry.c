@@ -1,12 +1,19 @@
 /* The stand-in for dlopen: carries out a plan and reports what came of it. */
 #include "shim.h"
 
-#include <stdlib.h>
+/* The build defines SHIM_ENTRY as the runtime's name for the stand-in, such as zmlxcuda_dlopen. */
+#define AS_TEXT(name) #name
+#define TEXT_OF(macro) AS_TEXT(macro)
+
+static void *open_for_caller(const char *name, int flags);
+static void *open_in_namespace(Lmid_t space, const char *name, int flags);
+static const struct stand_ins STAND_INS = {open_for_caller, open_in_namespace};
+static struct policy policy; /* Written by the constructor only. */
 
 /* The shim is linked with -z initfirst, so this runs before any vendor's constructor. */
 __attribute__((constructor(101))) static void start(void) {
-  shim_locate();
-  shim_rebind_preloaded();
+  locate(&policy, TEXT_OF(SHIM_ENTRY));
+  rebind_preloaded(&policy, &STAND_INS);
 }
 
 static const char *path_at(const void *address) {
@@ -19,40 +26,40 @@ static const char *path_of(void *handle) {
   return path[0] ? path : "the program";
 }
 
-static void refuse_unloadable(struct shim_plan *plan, const char *path) {
+static void refuse_unloadable(struct plan *plan, const char *path) {
   const char *error = dlerror();
-  const struct shim_load *load = shim_load_of(plan->caller, plan->name);
-  bool optional = load && load->optional && !shim_same_stem(plan->caller, shim_plugin);
+  const struct load_rule *load = load_of(&policy, plan->caller, plan->name);
+  bool optional = load && load->optional[0] && !same_stem(plan->caller, policy.runtime->plugin);
   const char *silent = plan->load ? "a dependency cycle needs memfd_create" : "it is not loaded yet";
-  shim_refuse(plan, !optional, "%s cannot be loaded: %s", path, error ? error : silent);
+  refuse(plan, !optional, "%s cannot be loaded: %s", path, error ? error : silent);
 }
 
 /* Opens one library of the plan. RTLD_NOW, since a lazy call in another thread could finish after
  * the rebinding and undo it. Every request rebinds, as the first to load it may not have yet. */
-static bool open_library(struct shim_plan *plan, struct shim_library *library, int flags) {
+static bool open_library(struct plan *plan, struct library *library, int flags) {
   library->handle = dlopen(library->path, (flags & ~RTLD_LAZY) | RTLD_NOW);
   if (!library->handle) {
     refuse_unloadable(plan, library->path);
     return false;
   }
-  if (shim_rebind(library->handle)) return true;
-  shim_refuse(plan, true, "%s cannot be sealed: mprotect failed", library->path);
+  if (rebind(library->handle, &STAND_INS)) return true;
+  refuse(plan, true, "%s cannot be sealed: mprotect failed", library->path);
   return false;
 }
 
-static void *open_bundled(struct shim_plan *plan, int flags) {
-  struct shim_group group = {.fd = -1};
-  bool going = !plan->cyclic || shim_open_group(plan, &group);
+static void *open_bundled(struct plan *plan, int flags) {
+  struct group group = {.fd = -1};
+  bool going = !plan->cyclic || open_group(plan, &group);
   if (!going) refuse_unloadable(plan, plan->last->path);
-  for (struct shim_library *at = plan->first; going && at; at = at->next) {
+  for (struct library *at = plan->first; going && at; at = at->next) {
     going = open_library(plan, at, at->next ? RTLD_LOCAL : flags);
     if (going && at->next) log_line("%.*s needs %s", NAME_MAX, base_name(plan->name), at->path);
   }
   /* The last library now holds the others, so that the caller's dlclose can unload them all. */
-  for (struct shim_library *at = plan->first; at; at = at->next) {
+  for (struct library *at = plan->first; at; at = at->next) {
     if (at->handle && (at->next || !going)) dlclose(at->handle);
   }
-  shim_close_group(&group);
+  close_group(&group);
   return going ? plan->last->handle : NULL;
 }
 
@@ -69,53 +76,62 @@ static void *open_on_host(const Lmid_t *space, const char *name, int flags, cons
   return handle;
 }
 
+static void set_dlerror(const char *name, const char *reason) {
+  char *path = path_quoting_refusal(&policy, name, reason);
+  void *handle = path ? dlopen(path, RTLD_NOW | RTLD_NOLOAD) : NULL;
+  if (handle) dlclose(handle);
+  free(path);
+}
+
 /* `space` is dlmopen's. Bundled libraries ignore it: a process has one copy of each. */
 static void *open_in(const Lmid_t *space, const char *name, int flags, const void *address) {
   const char *caller = path_at(address);
   if (!name) return open_on_host(space, name, flags, caller);
-  struct shim_plan *plan = calloc(1, sizeof *plan);
+  struct plan *plan = calloc(1, sizeof *plan);
   if (!plan) {
-    shim_set_dlerror(name, "there is no memory left");
+    set_dlerror(name, "there is no memory left");
     return NULL;
   }
+  plan->policy = &policy;
   plan->name = name;
   plan->caller = caller;
   plan->load = !(flags & RTLD_NOLOAD);
 
   void *handle = NULL;
-  switch (shim_make_plan(plan)) {
-    case SHIM_HOST:
+  switch (make_plan(plan)) {
+    case FROM_HOST:
       handle = open_on_host(space, name, flags, caller);
       break;
-    case SHIM_PROCESS:
+    case FROM_PROCESS:
       handle = dlopen(plan->loaded, flags);
       report(caller, name, handle, "already in the process");
       break;
-    case SHIM_BUNDLED:
+    case FROM_SANDBOX:
       if ((handle = open_bundled(plan, flags))) report(caller, name, handle, "sandbox");
       break;
-    case SHIM_REFUSED:
+    case REFUSED:
       break;
   }
   if (plan->reason[0]) {
     log_line("%s asked for %.*s: refused (%s)", caller, PATH_MAX, name, plan->reason);
-    if (plan->matters) shim_warn_once("%s", plan->reason);
-    shim_set_dlerror(name, plan->reason);
+    if (plan->warn) warn_once("%s", plan->reason);
+    set_dlerror(name, plan->reason);
   }
-  shim_free_plan(plan);
+  free_plan(plan);
   return handle;
 }
 
-void *shim_open(const char *name, int flags, const void *caller) {
-  return open_in(NULL, name, flags, caller);
-}
-
-void *shim_dlopen(const char *name, int flags) {
+static void *open_for_caller(const char *name, int flags) {
   return open_in(NULL, name, flags, __builtin_return_address(0));
 }
 
-void *shim_dlmopen(Lmid_t space, const char *name, int flags) {
+static void *open_in_namespace(Lmid_t space, const char *name, int flags) {
   return open_in(&space, name, flags, __builtin_return_address(0));
 }
 
-int shim_adopt(void *handle) { return handle && shim_rebind(handle) ? 0 : -1; }
+EXPORTED void *SHIM_ENTRY(const char *name, int flags) __attribute__((alias("open_for_caller")));
+
+/* Sends the dlopen calls of a library from outside the sandbox through the shim. It is exported as
+ * the entry's name plus "_adopt", and is private to this project. */
+EXPORTED int adopt(void *handle) __asm__(TEXT_OF(SHIM_ENTRY) "_adopt");
+int adopt(void *handle) { return handle && rebind(handle, &STAND_INS) ? 0 : -1; }

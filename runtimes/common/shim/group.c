@@ -5,9 +5,7 @@
  * their absolute paths. The loader maps those first, and then matches the cycle by soname. */
 #include "shim.h"
 
-#include <stdlib.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 enum { CLOSE_ON_EXEC = 1, FIXED_ENTRIES = 5 };
 
@@ -18,9 +16,9 @@ struct image {
   Elf64_Dyn entries[]; /* Followed by the strings. */
 };
 
-static struct image *make_image(const struct shim_plan *plan, size_t *size) {
+static struct image *make_image(const struct plan *plan, size_t *size) {
   size_t count = FIXED_ENTRIES, text = 1;
-  for (const struct shim_library *at = plan->first; at; at = at->next) {
+  for (const struct library *at = plan->first; at; at = at->next) {
     count++;
     text += strlen(at->path) + 1;
   }
@@ -31,7 +29,7 @@ static struct image *make_image(const struct shim_plan *plan, size_t *size) {
   image->header = (Elf64_Ehdr){
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
       .e_type = ET_DYN,
-      .e_machine = SHIM_MACHINE,
+      .e_machine = THIS_MACHINE,
       .e_version = EV_CURRENT,
       .e_phoff = offsetof(struct image, segments),
       .e_ehsize = sizeof(Elf64_Ehdr),
@@ -49,7 +47,7 @@ static struct image *make_image(const struct shim_plan *plan, size_t *size) {
   *entry++ = (Elf64_Dyn){DT_SYMTAB, {offsetof(struct image, no_symbol)}};
   *entry++ = (Elf64_Dyn){DT_SYMENT, {sizeof(Elf64_Sym)}};
   size_t offset = 1;
-  for (const struct shim_library *at = plan->first; at; at = at->next) {
+  for (const struct library *at = plan->first; at; at = at->next) {
     size_t length = strlen(at->path) + 1;
     *entry++ = (Elf64_Dyn){DT_NEEDED, {offset}};
     memcpy((char *)image + strings + offset, at->path, length);
@@ -58,7 +56,7 @@ static struct image *make_image(const struct shim_plan *plan, size_t *size) {
   return image;
 }
 
-bool shim_open_group(const struct shim_plan *plan, struct shim_group *group) {
+bool open_group(const struct plan *plan, struct group *group) {
   size_t size;
   struct image *image = make_image(plan, &size);
   group->handle = NULL;
@@ -73,7 +71,7 @@ bool shim_open_group(const struct shim_plan *plan, struct shim_group *group) {
 }
 
 /* The descriptor stays open until now because the loader knows the library by that number. */
-void shim_close_group(struct shim_group *group) {
+void close_group(struct group *group) {
   if (group->handle) dlclose(group->handle);
   if (group->fd >= 0) close(group->fd);
 }

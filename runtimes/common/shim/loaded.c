@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
@@ -60,7 +59,7 @@ static int match_soname(object *loaded, size_t size, void *data) {
 }
 
 /* The first loaded library with this soname, which is the one that a DT_NEEDED would get. */
-bool shim_find_loaded(const char *soname, char path[PATH_MAX]) {
+bool find_loaded(const char *soname, char path[PATH_MAX]) {
   struct soname_query query = {soname, path};
   return dl_iterate_phdr(match_soname, &query) != 0;
 }
@@ -90,7 +89,8 @@ static bool write_slot(const object *loaded, uintptr_t *slot, uintptr_t value) {
   return writable;
 }
 
-static bool rebind_table(const object *loaded, const Elf64_Rela *table, size_t first, size_t bytes) {
+static bool rebind_table(const object *loaded, const Elf64_Rela *table, size_t first, size_t bytes,
+                         const struct stand_ins *stand_ins) {
   const Elf64_Sym *symbols = table_of(loaded, DT_SYMTAB);
   const char *strings = table_of(loaded, DT_STRTAB);
   for (size_t i = first; table && i < bytes / sizeof *table; i++) {
@@ -104,7 +104,7 @@ static bool rebind_table(const object *loaded, const Elf64_Rela *table, size_t f
     uintptr_t *slot = (uintptr_t *)(loaded->dlpi_addr + table[i].r_offset);
     uintptr_t now = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     uintptr_t real = plain ? (uintptr_t)dlopen : (uintptr_t)dlmopen;
-    uintptr_t ours = plain ? (uintptr_t)shim_dlopen : (uintptr_t)shim_dlmopen;
+    uintptr_t ours = plain ? (uintptr_t)stand_ins->dlopen : (uintptr_t)stand_ins->dlmopen;
     /* A pointer in data is a variable, which the library may have set to something else. */
     if (now == ours || (type == POINTER && now != real)) continue;
     if (!write_slot(loaded, slot, ours)) return false;
@@ -112,50 +112,63 @@ static bool rebind_table(const object *loaded, const Elf64_Rela *table, size_t f
   return true;
 }
 
-static bool rebind(const object *loaded) {
+static bool rebind_object(const object *loaded, const struct stand_ins *stand_ins) {
   bool is_shim = segment_at(loaded, PT_LOAD, (uintptr_t)&write_lock) != NULL;
-  if (is_shim || strcmp(base_name(loaded->dlpi_name), shim_loader) == 0) return true;
+  if (is_shim || strcmp(base_name(loaded->dlpi_name), LOADER_FILE) == 0) return true;
   /* The first DT_RELACOUNT entries, nearly all in a large library, name no symbol. */
   return rebind_table(loaded, table_of(loaded, DT_RELA), value_of(loaded, DT_RELACOUNT),
-                      value_of(loaded, DT_RELASZ)) &&
-         rebind_table(loaded, table_of(loaded, DT_JMPREL), 0, value_of(loaded, DT_PLTRELSZ));
+                      value_of(loaded, DT_RELASZ), stand_ins) &&
+         rebind_table(loaded, table_of(loaded, DT_JMPREL), 0, value_of(loaded, DT_PLTRELSZ), stand_ins);
 }
+
+/* Which objects to rebind: one handle, or all that a policy's folder holds. */
+struct rebinding {
+  const struct link_map *handle;
+  const struct policy *policy;
+  const struct stand_ins *stand_ins;
+};
 
 enum { REBOUND = 1, FAILED };
 
-static int rebind_if_handle(object *loaded, size_t size, void *handle) {
+static int rebind_if_handle(object *loaded, size_t size, void *data) {
+  const struct rebinding *job = data;
   (void)size;
-  if (dynamic_of(loaded) != ((struct link_map *)handle)->l_ld) return 0;
-  return rebind(loaded) ? REBOUND : FAILED;
+  if (dynamic_of(loaded) != job->handle->l_ld) return 0;
+  return rebind_object(loaded, job->stand_ins) ? REBOUND : FAILED;
 }
 
-bool shim_rebind(void *handle) { return dl_iterate_phdr(rebind_if_handle, handle) == REBOUND; }
+bool rebind(void *handle, const struct stand_ins *stand_ins) {
+  struct rebinding job = {.handle = handle, .stand_ins = stand_ins};
+  return dl_iterate_phdr(rebind_if_handle, &job) == REBOUND;
+}
 
 /* The dynamic loader has already chosen these, so all that is left to do is to say so. */
-static void warn_of_foreign_needs(const object *loaded) {
+static void warn_of_foreign_needs(const struct policy *policy, const object *loaded) {
   const char *strings = table_of(loaded, DT_STRTAB);
   for (const Elf64_Dyn *entry = dynamic_of(loaded); entry && entry->d_tag != DT_NULL; entry++) {
     if (entry->d_tag != DT_NEEDED) continue;
     const char *name = strings + entry->d_un.d_val;
-    const struct shim_family *family = shim_family_of(name);
     char path[PATH_MAX];
-    if (family && !family->shared && shim_find_loaded(name, path) && !shim_holds(path) &&
-        !shim_is_allowed(name)) {
-      shim_warn_once("%s is bound to %s, from outside %s. Open the plugin with gpu_sandbox_load, "
-                     "or set GPU_SANDBOX_ALLOW=%s to accept this",
-                     base_name(loaded->dlpi_name), path, shim_directory(), name);
+    if (find_loaded(name, path) && is_foreign(policy, path)) {
+      warn_once("%s is bound to %s, from outside %s. Start the program with `gpu-sandbox run --seal "
+                "process`, or set GPU_SANDBOX_ALLOW=%s to accept this",
+                base_name(loaded->dlpi_name), path, policy->folder, name);
     }
   }
 }
 
 static int rebind_if_bundled(object *loaded, size_t size, void *data) {
-  (void)size, (void)data;
+  const struct rebinding *job = data;
   const char *path = loaded->dlpi_name;
-  if (!shim_holds(path)) return 0;
-  if (!rebind(loaded)) shim_warn_once("%s cannot be sealed: mprotect failed", path);
-  warn_of_foreign_needs(loaded);
+  (void)size;
+  if (!is_bundled(job->policy, path)) return 0;
+  if (!rebind_object(loaded, job->stand_ins)) warn_once("%s cannot be sealed: mprotect failed", path);
+  warn_of_foreign_needs(job->policy, loaded);
   return 0;
 }
 
 /* Seals the bundled libraries that were loaded with the shim, as a plugin's DT_NEEDED. */
-void shim_rebind_preloaded(void) { dl_iterate_phdr(rebind_if_bundled, NULL); }
+void rebind_preloaded(const struct policy *policy, const struct stand_ins *stand_ins) {
+  struct rebinding job = {.policy = policy, .stand_ins = stand_ins};
+  dl_iterate_phdr(rebind_if_bundled, &job);
+}

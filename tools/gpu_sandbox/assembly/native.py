@@ -1,19 +1,20 @@
-"""Compiles the shim and the loader without Bazel, from the same sources and flags."""
+"""Compiles our own C without Bazel, from the same sources and flags."""
 
 import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from gpu_sandbox.assembly import native_config
 from gpu_sandbox.base import atomic
+from gpu_sandbox.base.claim import scratch_directory
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.resources import load_data, runtimes_dir
-from gpu_sandbox.spec.components import LOADER, Runtime
+from gpu_sandbox.spec.components import Runtime
+from gpu_sandbox.spec.policy import own_paths, shipped_policies_source
 
 _GET_A_COMPILER = "Install gcc or clang with glibc's headers, or name a C compiler in CC."
 
@@ -41,27 +42,41 @@ def compile_shared(
 
     Its soname is the name of `out`. `flags` come last, so they can override any default.
     """
-    _link(compiler, sources, ["-include", str(runtimes_dir() / "common/old_glibc.h"), *flags], out)
+    old_glibc = ["-include", str(runtimes_dir() / "common/old_glibc.h")]
+    _link(compiler, sources, [*_library_flags(out), *old_glibc, *flags], out)
+
+
+def _data() -> dict[str, Any]:
+    return load_data("common/native.bzl")
+
+
+def _library_flags(out: Path) -> list[str]:
+    return ["-shared", f"-Wl,-soname,{out.name}", *_data()["LIBRARY_LINKOPTS"]]
 
 
 def _link(
     compiler: Sequence[str], sources: Sequence[Path], flags: Sequence[str], out: Path
 ) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        built = Path(scratch, "library.so")
+    with scratch_directory() as scratch:
+        built = scratch / "built"
         command = [
             *compiler,
-            *("-shared", "-fPIC", "-O2", "-fno-lto", "-ffunction-sections"),
-            *("-o", str(built), f"-Wl,-soname,{out.name}"),
-            *load_data("common/native.bzl")["SHARED_LINKOPTS"],
+            *("-fPIC", "-O2", "-fno-lto", "-ffunction-sections", "-o", str(built)),
+            *_data()["LINKOPTS"],
             *map(str, sources),
             *flags,
         ]
+        environ = {**os.environ, "LC_ALL": "C", "TMPDIR": str(scratch)}
         try:
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            done = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", env=environ
+            )
         except OSError as error:
             cause = f"cannot be run ({error.strerror})"
             raise GpuSandboxError(compiler[0], cause, _GET_A_COMPILER) from error
+        if "No space left on device" in done.stderr or "Disk quota exceeded" in done.stderr:
+            remedy = "Free some space there, or name another folder in TMPDIR."
+            raise GpuSandboxError(scratch.parent, "has no space left for the compiler", remedy)
         if done.returncode or not built.exists():
             output = "\n".join(done.stderr.strip().splitlines()[-20:])
             cause = f"{shlex.join(compiler)} could not build it:\n{output}"
@@ -73,48 +88,33 @@ def _link(
 def build_libdl_stub(compiler: Sequence[str], folder: Path) -> Path:
     """Build what a library that calls `dlopen` links to, to run on an old glibc."""
     source, out = runtimes_dir() / "common/link_stub/libdl.c", folder / "libdl.so.2"
-    _link(compiler, [source], ["-Xlinker", f"--version-script={source.with_suffix('.lds')}"], out)
+    versions = ["-Xlinker", f"--version-script={source.with_suffix('.lds')}"]
+    _link(compiler, [source], [*_library_flags(out), *versions], out)
     return out
 
 
-def _build(
-    compiler: Sequence[str], unit: str, config: str, flags: Sequence[str], out: Path
-) -> None:
-    data, common = load_data("common/native.bzl"), runtimes_dir() / "common"
-    with tempfile.TemporaryDirectory() as scratch:
-        generated = Path(scratch, "config.c")
-        generated.write_text(config)
-        libdl = build_libdl_stub(compiler, Path(scratch))
-        includes = [f"-I{common / 'shim'}", f"-I{common / 'include'}"]
-        compile_shared(
-            compiler,
-            [common / unit, generated, libdl],
-            [*data["COPTS"], *includes, *flags],
-            out,
-        )
+def build_own_files(
+    runtime: Runtime,
+    compiler: Sequence[str],
+    root: Path,
+    flags: Sequence[str] = (),
+    units: Sequence[str] = (),
+) -> list[str]:
+    """Compile `units` (by default all of `OWN_FILES`) into `root`, and return their paths there."""
+    paths = {unit: path for unit, path in own_paths(runtime).items() if unit in units or not units}
+    with scratch_directory() as scratch, ThreadPoolExecutor() as pool:
+        libdl, policies = build_libdl_stub(compiler, scratch), scratch / "policies.c"
+        policies.write_text(shipped_policies_source())
 
+        def build(unit: str) -> None:
+            file, out = _data()["OWN_FILES"][unit], root / paths[unit]
+            sources = [runtimes_dir() / "common" / unit / "unit.c"]
+            sources += [policies] if file.get("policies") else []
+            options = [*_data()["COPTS"], *file.get("linkopts", ())]
+            options += [f"-D{each}".format_map(vars(runtime)) for each in file.get("defines", ())]
+            options += [str(libdl), *_library_flags(out)] if out.parent.name == "lib" else []
+            out.parent.mkdir(parents=True, exist_ok=True)
+            _link(compiler, sources, [*options, *flags], out)
 
-def build_shim(
-    runtime: Runtime, compiler: Sequence[str], out: Path, flags: Sequence[str] = ()
-) -> None:
-    """Build the shim of `runtime` as the file `out`."""
-    data = load_data("common/native.bzl")
-    flags = [f"-Wl,-soname,{runtime.shim}", *data["SHIM_LINKOPTS"], *flags]
-    _build(compiler, "shim/unit.c", native_config.shim_source(runtime), flags, out)
-
-
-def build_loader(compiler: Sequence[str], out: Path, flags: Sequence[str] = ()) -> None:
-    """Build the loader as the file `out`."""
-    flags = [f"-Wl,-soname,{LOADER}", *flags]
-    _build(compiler, "loader/unit.c", native_config.loader_source(), flags, out)
-
-
-def build_own_files(runtime: Runtime, compiler: Sequence[str], root: Path) -> list[str]:
-    """Compile what every sandbox gets from us into `root`, and return the paths there."""
-    shim, loader = f"lib/{runtime.shim}", f"lib/{LOADER}"
-    (root / "lib").mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor() as pool:
-        built = pool.submit(build_loader, compiler, root / loader)
-        build_shim(runtime, compiler, root / shim)
-        built.result()
-    return [loader, shim]
+        list(pool.map(build, paths))
+    return list(paths.values())

@@ -1,6 +1,7 @@
-"""The environment that points a runtime at a sandbox. The C loader sets the same."""
+"""The environment that points a runtime at a sandbox. `core/environment.c` sets the same."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from gpu_sandbox.spec.policy import variables as variables
 
 MAX_FLAG_FILE_BYTES = 1 << 16
 _BLANKS = " \t\r\n"
+# XLA stops reading at the first word with no dash, such as a comment.
+_FLAGS_THAT_XLA_READS = re.compile(
+    r"""(\s*-[^=\s]*(="(\\.|[^"\\])*"|='[^']*'|=(?!["'])\S*|(?!\S)))*""", re.ASCII | re.DOTALL
+)
 
 
 def changes(
@@ -25,13 +30,23 @@ def changes(
     return values
 
 
+def without_outer_values(runtime: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """`environ` without the variables that point at the sandbox of an outer `run`."""
+    outer = environ.get("GPU_SANDBOX_DIR")
+    set_by_it = {(v.name, str(Path(outer, v.path))) for v in variables(runtime)} if outer else set()
+    return {name: value for name, value in environ.items() if (name, value) not in set_by_it}
+
+
 def _with_flag(variable: Variable, value: str, environ: Mapping[str, str]) -> str:
     """The user's flags and then the sandbox's, since the last of a name wins."""
     if any(blank in value for blank in _BLANKS):
         value = '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
     flag = f"{variable.flag}={value}"
     before = _users_flags(variable.name, environ.get(variable.name, ""))
-    return before if before.endswith(flag) else f"{before} {flag}".lstrip(_BLANKS)
+    match = _FLAGS_THAT_XLA_READS.match(before)
+    read = match[0] if match else ""
+    parts = read, "" if read.endswith(flag) else flag, before[len(read) :].lstrip(_BLANKS)
+    return " ".join(filter(None, parts))
 
 
 def _users_flags(name: str, value: str) -> str:
@@ -51,19 +66,3 @@ def _users_flags(name: str, value: str) -> str:
         "is neither flags nor a UTF-8 file of flags of at most 64 KiB",
         "Start each flag with two dashes.",
     )
-
-
-def for_command(runtime: str, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """The whole environment of a command whose loader or JAX is to use the sandbox at `root`."""
-    startup = str(Path(__file__).absolute().parents[1] / "clients/startup")
-    if os.pathsep in startup:
-        raise GpuSandboxError(
-            startup, "has a colon, so cannot be on PYTHONPATH", "Install gpu-sandbox elsewhere."
-        )
-    theirs = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
-    return {
-        **environ,
-        **changes(runtime, root, environ),
-        "GPU_SANDBOX_DIR": str(root),
-        "PYTHONPATH": os.pathsep.join([startup, *(entry for entry in theirs if entry != startup)]),
-    }

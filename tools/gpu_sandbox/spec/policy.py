@@ -2,17 +2,16 @@
 
 Each line is a keyword and its fields, separated by tabs. Readers skip keywords and trailing fields
 that they do not know, so only a change of meaning needs a new format number.
-`runtimes/common/policy/policy.h` lists the keywords.
+`runtimes/common/core/core.h` lists the keywords.
 """
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
-from pathlib import PurePosixPath
 
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.spec.components import Runtime, stem
+from gpu_sandbox.spec.components import Runtime, load_runtime, runtime_names, stem
 
 POLICY_PATH = "lib/gpu_sandbox.policy"
 SEALS = ("plugin", "process")
@@ -36,6 +35,19 @@ def variables(runtime: str) -> list[Variable]:
     return [Variable(**row) for row in rows]
 
 
+def own_paths(runtime: Runtime) -> dict[str, str]:
+    """The path in a sandbox of each program that reads the policy: `OWN_FILES` in native.bzl."""
+    files = load_data("common/native.bzl")["OWN_FILES"]
+    return {unit: file["path"].format_map(vars(runtime)) for unit, file in files.items()}
+
+
+def plugin_tools(runtime: Runtime) -> list[str]:
+    """The paths of the programs that the plugin runs, such as ptxas."""
+    components = runtime.components
+    required = (name for each in components.values() if each.plugin for name in each.requires)
+    return [path for name in required for path in components[name].tools]
+
+
 def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] = ()) -> bytes:
     """The contents of `POLICY_PATH`. `seal` is the default; `trimmed` has paths in the sandbox."""
     rules = [
@@ -45,6 +57,7 @@ def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] =
         *(("driver", pattern) for pattern in runtime.driver),
         *(("profiler", name) for name in load_data("common/policy.bzl")["PROFILER_FILES"]),
         *_component_rules(runtime),
+        *(("tool", path) for path in plugin_tools(runtime)),
         *(("variable", *astuple(variable)) for variable in variables(runtime.name)),
         *(("trimmed", path) for path in sorted(trimmed)),
     ]
@@ -64,10 +77,15 @@ def _component_rules(runtime: Runtime) -> Iterator[tuple[str, ...]]:
         for need, loads in (("", component.loads), ("optional", component.optional_loads)):
             for caller, patterns in loads.items():
                 yield from (("load", caller, pattern, need) for pattern in patterns)
-        for path in component.tools:
-            if not PurePosixPath(path).suffix:  # Not a program's settings, such as nvcc.profile.
-                yield "tool", path, component.name
 
 
 def _escape(field: str) -> bytes:
     return re.sub(rb"[\x00-\x1f\\\x7f]", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(field))
+
+
+def shipped_policies_source() -> str:
+    """C source with the policy of each runtime's shipped components."""
+    texts = (policy_text(load_runtime(name)) for name in runtime_names())
+    arrays = "".join(f"  (const char[]){{{','.join(map(str, text))},0}},\n" for text in texts)
+    # Weak, since a program may link both the shim and the loader.
+    return f"__attribute__((weak)) const char *const gsb_shipped_policies[] = {{\n{arrays}  0}};\n"

@@ -78,10 +78,7 @@ class _Job:
         runtime = load_runtime("cuda")
         shim, loader = f"lib/{runtime.shim}", f"lib/{LOADER}"
         (self.root / "lib").mkdir()
-        with ThreadPoolExecutor() as pool:
-            built = pool.submit(native.build_loader, self.compiler, self.root / loader)
-            native.build_shim(runtime, self.compiler, self.root / shim)
-            built.result()
+        native.build_own_files(runtime, self.compiler, self.root, units=("shim", "loader"))
         if (machine := elf.read(self.root / shim).machine) != self.choice.architecture:
             raise GpuSandboxError(
                 self.compiler[0],

@@ -1,4 +1,4 @@
-/* The log that GPU_SANDBOX_LOG turns on, for the shim and the loader. */
+/* The log that GPU_SANDBOX_LOG turns on. */
 #ifndef GPU_SANDBOX_LOG_H
 #define GPU_SANDBOX_LOG_H
 

@@ -1,10 +1,5 @@
-/* Reads DT_SONAME and DT_NEEDED from a file without mapping it. */
-#include "shim.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
+/* Reads an ELF file's headers without mapping it. */
+#include "core.h"
 
 enum { MAX_DYNAMIC_BYTES = 1 << 20 };
 static const char DAMAGED[] = "it is cut off or damaged";
@@ -40,29 +35,29 @@ static char *read_string(const struct file *file, uint64_t address) {
 }
 
 static bool read_entries(const struct file *file, const Elf64_Dyn *entries, size_t limit,
-                         struct shim_names *names) {
+                         struct elf_facts *facts) {
   uint64_t strings = 0;
   size_t count = 0;
   for (; count < limit && entries[count].d_tag != DT_NULL; count++) {
     if (entries[count].d_tag == DT_STRTAB) strings = entries[count].d_un.d_ptr;
   }
-  if (!(names->needed = calloc(count + 1, sizeof *names->needed))) return false;
+  if (!(facts->needed = calloc(count + 1, sizeof *facts->needed))) return false;
   for (const Elf64_Dyn *entry = entries; entry < entries + count; entry++) {
     char **slot = NULL;
-    if (entry->d_tag == DT_NEEDED) slot = &names->needed[names->needed_count++];
-    if (entry->d_tag == DT_SONAME && !names->soname) slot = &names->soname;
+    if (entry->d_tag == DT_NEEDED) slot = &facts->needed[facts->needed_count++];
+    if (entry->d_tag == DT_SONAME && !facts->soname) slot = &facts->soname;
     if (slot && !(*slot = read_string(file, strings + entry->d_un.d_val))) return false;
   }
   return true;
 }
 
-static const char *read_file(struct file *file, struct shim_names *names) {
+static const char *read_file(struct file *file, struct elf_facts *facts) {
   Elf64_Ehdr header;
   if (pread(file->fd, &header, sizeof header, 0) != sizeof header ||
       memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
     return "it is not an ELF file";
   }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != SHIM_MACHINE) {
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != THIS_MACHINE) {
     return "it is for another architecture";
   }
   file->segment_count = header.e_phnum;
@@ -70,34 +65,38 @@ static const char *read_file(struct file *file, struct shim_names *names) {
   if (!file->segments) return DAMAGED;
 
   const Elf64_Phdr *dynamic = NULL;
+  facts->is_static = true;
   for (size_t i = 0; i < file->segment_count; i++) {
     const Elf64_Phdr *segment = &file->segments[i];
     /* glibc would map a cut-off file all the same, and die of SIGBUS. */
     bool mapped = segment->p_type == PT_LOAD && segment->p_filesz;
     if (mapped && !inside(file, segment->p_offset, segment->p_filesz)) return DAMAGED;
     if (segment->p_type == PT_DYNAMIC) dynamic = segment;
+    if (segment->p_type == PT_INTERP) facts->is_static = false;
+    if (segment->p_type == PT_TLS) facts->tls_size = segment->p_memsz + segment->p_align;
   }
   if (!dynamic) return "it is not a shared library";
   if (dynamic->p_filesz > MAX_DYNAMIC_BYTES) return DAMAGED;
   Elf64_Dyn *entries = read_block(file, dynamic->p_offset, dynamic->p_filesz);
-  bool read = entries && read_entries(file, entries, dynamic->p_filesz / sizeof *entries, names);
+  bool read = entries && read_entries(file, entries, dynamic->p_filesz / sizeof *entries, facts);
   free(entries);
+  if (facts->soname || facts->needed_count) facts->is_static = false;
   return read ? NULL : DAMAGED;
 }
 
-const char *shim_read_names(const char *path, struct shim_names *names) {
+const char *read_elf(const char *path, struct elf_facts *facts) {
   struct file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   struct stat status;
   if (file.fd < 0) return strerror(errno);
   if (fstat(file.fd, &status) == 0) file.size = (uint64_t)status.st_size;
-  const char *problem = read_file(&file, names);
+  const char *problem = read_file(&file, facts);
   free(file.segments);
   close(file.fd);
   return problem;
 }
 
-void shim_free_names(struct shim_names *names) {
-  for (size_t i = 0; i < names->needed_count; i++) free(names->needed[i]);
-  free(names->needed);
-  free(names->soname);
+void free_elf(struct elf_facts *facts) {
+  for (size_t i = 0; i < facts->needed_count; i++) free(facts->needed[i]);
+  free(facts->needed);
+  free(facts->soname);
 }

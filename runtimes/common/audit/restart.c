@@ -1,0 +1,25 @@
+/* Starts the program again where its libraries need more static TLS than is reserved, as
+ * ThreadSanitizer's does. None of the program's code has run yet, so it cannot tell. */
+#include "audit.h"
+
+#include <sys/auxv.h>
+
+static void restart(char **argv) {
+  /* For a script, the kernel has put the interpreter in argv, and so that is what must start. */
+  const char *started = (const char *)getauxval(AT_EXECFN);
+  char program[PATH_MAX];
+  if (realpath("/proc/self/exe", program)) execv(started && same_file(started, program) ? started : program, argv);
+}
+
+void make_room_for_tls(const char *path, char **argv) {
+  static size_t needed;
+  struct elf_facts facts = {0};
+  if (!read_elf(path, &facts)) needed += facts.tls_size;
+  free_elf(&facts);
+  if (!facts.tls_size || needed <= reserved_tls()) return;
+  log_line("%s needs %zu bytes of static TLS: starting again", path, needed);
+  /* With no AT_BASE the dynamic loader was run as a command, and has taken its options off argv. */
+  if (getauxval(AT_BASE) && reserve_tls(needed)) restart(argv);
+  warn_once("the seal may leave too little static TLS for %s. If the program does not start, use glibc "
+            "2.32 or later and set GLIBC_TUNABLES=glibc.rtld.optional_static_tls=%zu", path, needed);
+}

@@ -1,0 +1,69 @@
+/* A trace file: a header, then a path in the sandbox on each line, sorted. `trim` reads it. */
+#include "launcher.h"
+
+#include <search.h>
+#include <sys/file.h>
+
+#define TRACE_HEADER "# gpu-sandbox trace 1"
+enum { MAX_TRACE_BYTES = 16 << 20 };
+
+static int compare_paths(const void *one, const void *other) { return strcmp(one, other); }
+
+bool add_path(void **paths, const char *path) {
+  if (tfind(path, paths, compare_paths)) return true;
+  char *copy = strdup(path);
+  return copy && tsearch(copy, paths, compare_paths);
+}
+
+/* A file that is no trace is the user's, and sorting its lines would ruin it. */
+static bool read_trace(struct sandbox *sandbox, const char *file, void **paths) {
+  struct stat status;
+  if (stat(file, &status) != 0) return errno == ENOENT || fail(sandbox, "%s: %s.", file, strerror(errno));
+  char *text = S_ISREG(status.st_mode) ? read_text(file, MAX_TRACE_BYTES) : NULL;
+  if (!text && errno == EACCES) return fail(sandbox, "%s: %s.", file, strerror(errno));
+  bool is_trace = text && !text[strspn(text, " \t\r\n")], fits = true;
+  for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
+    if (strcmp(line, TRACE_HEADER) == 0) is_trace = true;
+    else if (line[strspn(line, " \t")]) fits &= add_path(paths, line);
+  }
+  free(text);
+  if (!fits) return fail(sandbox, "%s: %s.", file, strerror(ENOMEM));
+  return is_trace || fail(sandbox, "%s: is not a trace: a UTF-8 file of at most 16 MiB with the line `"
+                          TRACE_HEADER "`. Name a new file, or an earlier trace.", file);
+}
+
+static FILE *trace_stream; /* twalk passes no argument to its callback. */
+
+static void write_path(const void *node, VISIT visit, int depth) {
+  (void)depth;
+  if (visit == postorder || visit == leaf) fprintf(trace_stream, "%s\n", *(const char *const *)node);
+}
+
+static bool write_trace(const char *file, const char *partial, void *paths) {
+  struct stat before;
+  unlink(partial); /* What a killed run left. */
+  if (!(trace_stream = fopen(partial, "wxe"))) return false;
+  if (stat(file, &before) == 0) fchmod(fileno(trace_stream), before.st_mode & 07777);
+  fputs(TRACE_HEADER "\n", trace_stream);
+  twalk(paths, write_path);
+  bool written = !ferror(trace_stream);
+  return fclose(trace_stream) == 0 && written && rename(partial, file) == 0;
+}
+
+/* Runs that end together take turns. They lock the folder, since the file is replaced. */
+bool merge_trace(struct sandbox *sandbox, const char *file, void **paths) {
+  char path[PATH_MAX], folder[PATH_MAX], partial[2 * PATH_MAX];
+  if (!realpath(file, path)) copy_text(path, sizeof path, file);
+  strcpy(folder, path);
+  if (!to_parent(folder)) strcpy(folder, ".");
+  snprintf(partial, sizeof partial, "%s/.%.200s.partial", folder, base_name(path));
+  int lock = open(folder[0] ? folder : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (lock >= 0) flock(lock, LOCK_EX);
+  bool done = read_trace(sandbox, file, paths);
+  if (done && !write_trace(path, partial, *paths)) {
+    done = fail(sandbox, "%s: cannot be written: %s. Name a file in a writable folder.", file, strerror(errno));
+    unlink(partial);
+  }
+  if (lock >= 0) close(lock);
+  return done;
+}

@@ -1,0 +1,10 @@
+/* The whole launcher as one translation unit. */
+#include "../core/unit.c"
+
+#include "command.c"
+#include "main.c"
+#include "prepare.c"
+#include "short_path.c"
+#include "start.c"
+#include "trace.c"
+#include "trace_file.c"
