@@ -1,6 +1,7 @@
 #!/bin/sh
 # require_gpu.sh fail|skip SANDBOX COMMAND...: runs a test's command if this machine has a GPU.
 # It looks for device files and does not ask the driver: a broken driver must not skip a test.
+# The files are those of gpu_sandbox/launch/devices.py, less /dev/nvidiactl, which is no GPU.
 gsb_choice=$1 gsb_sandbox=$2
 shift 2
 

@@ -1,31 +1,59 @@
 """Each example is a module of its own."""
 
+import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from gpu_sandbox import elf
-from tests.support import ROOT, run
-from tests.support.bazel import Workspace, only_server
+from tests.support import CACHE, ROOT, run
+from tests.support.bazel import FLAGS, Workspace, only_server
 
 pytestmark = pytest.mark.bazel
 
 
-@pytest.fixture
-def example(request, tmp_path):
-    name = request.node.name.removeprefix("test_")
+# Git's hashes of the examples of release 0.1.0 (ad7f4c0), which must go on passing as they were.
+RELEASED = {
+    "by_hand": "2d4c07af9c20cef58d1a996e9a988bb406ed9289",
+    "hermetic_python": "fd0fc43b4359785b649177462b5eab6bd514bcf3",
+    "kernels": "5f489ef503f46f3960da0b2ad6de3a5832e5ff50",
+    "load_plugin": "99cc23dd77a7d5966e1c5cfac0e1a1ef7c7df2f9",
+}
+
+
+@pytest.fixture(params=["pinned", pytest.param("bazel_9", marks=pytest.mark.wide)])
+def example(request, tmp_path, monkeypatch):
+    """Runs Bazel in the example that the test is named for. Bazel 9 needs the real modules."""
+    name = request.node.originalname.removeprefix("test_")
     workspace = Workspace(ROOT / "examples" / name, tmp_path / "output")
+    flags = [f"--symlink_prefix={tmp_path}/"]
 
     def bazel(command, *arguments, **options):
-        links = f"--symlink_prefix={tmp_path}/"
-        return workspace.bazel(command, links, *arguments, **options)
+        result = workspace.bazel(command, *flags, *arguments, check=False, **options)
+        if request.param == "bazel_9" and "Error accessing registry" in result.stderr:
+            pytest.skip("Bazel 9 needs a module registry, and cannot reach one. See docs/bazel.md.")
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
 
     with only_server():
+        if request.param == "bazel_9":
+            monkeypatch.setenv("USE_BAZEL_VERSION", "9.0.0")
+            # Before the user's flags, which may override modules again.
+            monkeypatch.setattr("tests.support.bazel.FLAGS", ["--config=bcr", *FLAGS])
         try:
             yield bazel
         finally:
             workspace.close()
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_example_is_unchanged(name):
+    assert (
+        run("git", "rev-parse", f"HEAD:examples/{name}", cwd=ROOT).stdout.strip() == RELEASED[name]
+    )
+    assert run("git", "diff", "HEAD", "--", f"examples/{name}", cwd=ROOT).stdout == ""
 
 
 def test_load_plugin(example, tmp_path):
@@ -60,3 +88,34 @@ def test_hermetic_python(example, tmp_path):
     said = example("build", no_other, "--subcommands", "//:edited").stderr
     assert "cpython/bin/python3.10" in said and "gpu_sandbox_python/" not in said
     assert elf.read(tmp_path / "bin/edited/libedited.so.1").soname == "libedited.so.1"
+
+
+def test_image(example, tmp_path):
+    example("build", "//...")
+    run(ROOT / "examples/image/make_image", tmp_path / "image", tmp_path / "bin")
+    run("umoci", "unpack", "--rootless", "--image", tmp_path / "image:latest", tmp_path / "bundle")
+    process = json.loads((tmp_path / "bundle/config.json").read_text())["process"]
+    assert process["args"] == ["/opt/gpu-sandbox/bin/gpu-sandbox-run", "--", "/app/compile"]
+
+    # bubblewrap starts it where an OCI runtime cannot, as inside many CI containers.
+    root = "--ro-bind", tmp_path / "bundle/rootfs", "/", "--proc", "/proc", "--dev", "/dev"
+    container = "bwrap", "--unshare-all", "--clearenv", *root
+    said = run(*container, *process["args"]).stdout
+    assert re.fullmatch(r"\d+ bytes of PTX from /opt/gpu-sandbox/lib/libnvrtc.so.13\n", said)
+    unsealed = run(*container, "/app/compile", check=False)
+    assert unsealed.returncode == 1 and "libnvrtc.so.13: cannot open" in unsealed.stderr
+
+
+@pytest.mark.wide
+def test_frameworks(example, tmp_path, monkeypatch):
+    python = CACHE / "cpython-3.12"
+    run(ROOT / "scripts/conda_env", python, "python=3.12", "pip")
+    monkeypatch.setenv("PATH", f"{python}/bin:{os.environ['PATH']}")
+    said = example("test", "--test_output=all", "//...", timeout=3600).stdout
+    assert "3 tests pass" in said
+    assert said.count("CUDA libraries, all from the sandbox") == 3 - said.count("SKIPPED: ")
+    folders = {
+        path.parts[-3] for path in tmp_path.glob("bin/frameworks.runfiles/*/site-packages/*")
+    }
+    assert len(folders) == (ROOT / "examples/frameworks/requirements.txt").read_text().count("==")
+    assert not list(tmp_path.glob("bin/frameworks.runfiles/*/site-packages/nvidia*"))
