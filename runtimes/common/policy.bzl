@@ -43,3 +43,7 @@ PROFILER_FILES = [
     "libToolsInjection64.so",  # Nsight Systems
     "libsanitizer-collection.so",  # compute-sanitizer
 ]
+
+# Libraries of frameworks that find the plugin only through the Python start-up hook. The hook loads
+# the shim, so one of these in a process with no shim shows that Python skipped the hook.
+HOOKED_LIBRARIES = ["libjax_common.so"]

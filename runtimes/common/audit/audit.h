@@ -9,8 +9,11 @@
 /* redirect.c: the name to load under the process seal, valid until the next call. */
 INTERNAL const char *redirect(const struct policy *policy, const char *name, const char *caller);
 INTERNAL const char *check_candidate(const struct policy *policy, const char *path, const char *caller);
-INTERNAL bool is_plugin(const struct policy *policy, const char *name);
+INTERNAL bool has_plugin(const struct policy *policy);
 INTERNAL bool belongs_to_profiler(const struct policy *policy, const char *path);
+
+/* warnings.c: call for each library that was loaded. */
+INTERNAL void warn_if_unsealed(const struct policy *policy, const char *path, bool seals_process);
 
 /* restart.c: call for each library that the program starts with. */
 INTERNAL void make_room_for_tls(const char *path, char **argv);

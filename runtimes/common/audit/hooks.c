@@ -48,33 +48,13 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage)
   return (char *)(stage == LA_SER_ORIG ? redirect : check_candidate)(&policy, name, path_of_cookie(cookie));
 }
 
-/* One warning a process, since a framework that brings its own CUDA brings twenty libraries. */
-static void warn_of_foreign(const char *path) {
-  static bool warned;
-  if (warned || !is_foreign(&policy, path) || belongs_to_profiler(&policy, path)) return;
-  warned = true;
-  warn_once("%s was loaded from outside the sandbox's %s. %s", path, policy.folder,
-            seals_process ? "The seal does not see dlmopen with a path: pass the name alone"
-                          : "The plugin seal covers only the PJRT plugin. Run with `--seal process` "
-                            "to take every GPU library from the sandbox");
-}
-
 EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie) {
   const char *path = object->l_name;
   (void)cookie;
   if (!strchr(path, '/')) return 0;
   follow_environment();
   if (!started && space == LM_ID_BASE) make_room_for_tls(path, arguments);
-  if (is_private_copy(&policy, path) && !is_bundled(&policy, path) && !is_allowed(path)) {
-    warn_once("%s is a package's private copy of a GPU library, so it does not come from the sandbox. "
-              "Set GPU_SANDBOX_ALLOW=%s to accept this", path, base_name(path));
-  } else if (is_plugin(&policy, path) && !is_bundled(&policy, path) && !is_allowed(path)) {
-    warn_once("%s was loaded in place of the sandbox's plugin. Python skips the sandbox's start-up hook "
-              "under -I, -E or -S, or behind another sitecustomize. Run with `--seal process`, or call "
-              "gpu_sandbox.activate", path);
-  } else {
-    warn_of_foreign(path);
-  }
+  warn_if_unsealed(&policy, path, seals_process);
   return 0;
 }
 

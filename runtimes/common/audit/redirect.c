@@ -1,14 +1,8 @@
 /* The process seal: decides which file answers each request for a library. */
 #include "audit.h"
 
-/* Whether `name` is one that the sandbox's plugin has elsewhere, as in pip's wheel. */
-bool is_plugin(const struct policy *policy, const char *name) {
-  FOR_EACH_RULE(at, policy, "plugin") {
-    if (strcmp(at->value, base_name(name)) == 0) {
-      return has_file(policy->folder, base_name(policy->runtime->plugin));
-    }
-  }
-  return false;
+bool has_plugin(const struct policy *policy) {
+  return has_file(policy->folder, base_name(policy->runtime->plugin));
 }
 
 bool belongs_to_profiler(const struct policy *policy, const char *path) {
@@ -77,7 +71,7 @@ const char *redirect(const struct policy *policy, const char *name, const char *
   bool is_path = strchr(name, '/') != NULL;
   char soname[NAME_MAX + 1];
   if (!name[0] || strstr(name, REFUSAL_MARK) || is_driver(policy, name)) return name;
-  if (is_plugin(policy, name) && !is_allowed(name)) {
+  if (is_listed(policy, "plugin", name) && has_plugin(policy) && !is_allowed(name)) {
     return from_sandbox(policy, name, policy->runtime->plugin, caller, true);
   }
   if (family && !family->shared[0]) {

@@ -4,3 +4,4 @@
 #include "hooks.c"
 #include "redirect.c"
 #include "restart.c"
+#include "warnings.c"

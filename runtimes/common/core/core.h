@@ -50,9 +50,13 @@ struct rule {
   const char *keyword;
   union {
     const char *fields[5]; /* Those that a line lacks are empty. */
-    /* "seal": the default. "driver": a pattern. "plugin": a file name that the plugin has elsewhere.
-     * "profiler": a file name, see policy.bzl. "tool": the path of a program that the plugin runs.
-     * "trimmed": the path of a file that was cut. */
+    /* The one field of these keywords:
+     *   seal              the default seal
+     *   driver            a pattern for the driver's libraries
+     *   plugin            a file name that the plugin has outside a sandbox
+     *   profiler, hooked  a file name; see policy.bzl
+     *   tool              the path of a program that the plugin runs
+     *   trimmed           the path of a file that `trim` cut */
     const char *value;
     struct runtime_rule runtime;
     struct family_rule family;
@@ -84,6 +88,7 @@ INTERNAL bool versions_agree(const char *one, const char *other);
 INTERNAL const struct family_rule *family_of(const struct policy *policy, const char *name);
 INTERNAL const struct load_rule *load_of(const struct policy *policy, const char *caller, const char *name);
 INTERNAL bool is_private_copy(const struct policy *policy, const char *name);
+INTERNAL bool is_listed(const struct policy *policy, const char *keyword, const char *name);
 INTERNAL bool is_driver(const struct policy *policy, const char *name);
 INTERNAL bool is_allowed(const char *name);
 

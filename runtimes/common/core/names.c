@@ -77,6 +77,13 @@ const struct load_rule *load_of(const struct policy *policy, const char *caller,
   return NULL;
 }
 
+bool is_listed(const struct policy *policy, const char *keyword, const char *name) {
+  FOR_EACH_RULE(at, policy, keyword) {
+    if (strcmp(at->value, base_name(name)) == 0) return true;
+  }
+  return false;
+}
+
 bool is_driver(const struct policy *policy, const char *name) {
   FOR_EACH_RULE(at, policy, "driver") {
     if (stem_matches(at->value, name)) return true;

@@ -50,12 +50,14 @@ def plugin_tools(runtime: Runtime) -> list[str]:
 
 def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] = ()) -> bytes:
     """The contents of `POLICY_PATH`. `seal` is the default; `trimmed` has paths in the sandbox."""
+    common = load_data("common/policy.bzl")
     rules = [
         ("gpu-sandbox-policy", _FORMAT),
         ("runtime", runtime.name, runtime.plugin, f"lib/{runtime.shim}", runtime.entry),
         ("seal", seal),
         *(("driver", pattern) for pattern in runtime.driver),
-        *(("profiler", name) for name in load_data("common/policy.bzl")["PROFILER_FILES"]),
+        *(("profiler", name) for name in common["PROFILER_FILES"]),
+        *(("hooked", name) for name in common["HOOKED_LIBRARIES"]),
         *_component_rules(runtime),
         *(("tool", path) for path in plugin_tools(runtime)),
         *(("variable", *astuple(variable)) for variable in variables(runtime.name)),
