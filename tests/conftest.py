@@ -1,10 +1,14 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import ROOT, toy_cuda
+from tests.support import ROOT, copy_checkout, run, toy_cuda
+
+os.environ["GPU_SANDBOX_STORE"] = "off"  # Tests leave the user's own store alone.
 
 settings.register_profile(
     "seeded",
@@ -29,3 +33,15 @@ def real_sandbox():
 def toy(tmp_path_factory):
     """A fake CUDA in wheels, with its lock. Tests must not change it."""
     return toy_cuda.build(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The command `gpu-sandbox`, newly installed from a copy of the checkout that is gone since."""
+    folder = tmp_path_factory.mktemp("installed")
+    checkout = copy_checkout(folder / "checkout")
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
+    pip = sys.executable, "-m", "pip", "--quiet", "--python", folder / "venv/bin/python"
+    run(*pip, "install", "--no-compile", checkout)
+    shutil.rmtree(checkout)
+    return folder / "venv/bin/gpu-sandbox"

@@ -1,6 +1,9 @@
-"""Rules that say which files make up a component of a sandbox."""
+"""Says which files make up a component of a sandbox."""
 
+load("//rules:patchelf.bzl", "patchelf")
 load(":providers.bzl", "ComponentInfo", "ElfEditsInfo")
+
+ROLES = ["runtime", "tool", "header", "license"]
 
 def path_in_repository(file):
     """A File's path below the root of its repository."""
@@ -11,57 +14,61 @@ def path_in_package(file):
     path = path_in_repository(file)
     return path.removeprefix(file.owner.package + "/") if file.owner.package else path
 
-def _is_library(file):
-    return not file.is_directory and ".so." in file.basename + "."
+def edits_of(target):
+    """The ELF edits that made the file of `target`, if a `patchelf` rule did."""
+    return target[ElfEditsInfo].edits if ElfEditsInfo in target else {}
 
 def _component_impl(ctx):
     files = {
-        role: {path_in_package(file): file for file in getattr(ctx.files, role)}
-        for role in ["runtime", "tool", "header", "license"]
+        path_in_package(file): struct(file = file, role = role, edits = {})
+        for role in ROLES
+        for file in getattr(ctx.files, role)
+    } | {
+        path: struct(file = target[DefaultInfo].files.to_list()[0], role = "runtime", edits = edits_of(target))
+        for target, path in ctx.attr.placed.items()
     }
-    edits = {}
-    placed = ctx.attr.placed.items() + [(target, "") for target in ctx.attr.loose]
-    for target, given in placed:
-        for file in target[DefaultInfo].files.to_list():
-            path = given or ("lib/" + file.basename if _is_library(file) else path_in_package(file))
-            role = {"bin": "tool", "include": "header", "licenses": "license"}.get(path.partition("/")[0], "runtime")
-            if files[role].setdefault(path, file) != file:
-                fail("%s: %s and %s would both be %s. Leave one out." % (ctx.label, files[role][path].path, file.path, path))
-            if ElfEditsInfo in target:
-                edits[path] = target[ElfEditsInfo].edits
-
-    base = ctx.attr.like[ComponentInfo] if ctx.attr.like else None
-    if base:
-        files = {role: base.files[role] | own for role, own in files.items()}
     return [
-        DefaultInfo(files = depset(files["runtime"].values() + files["tool"].values())),
-        ComponentInfo(
-            name = base.name if base else ctx.attr.component,
-            version = base.version if base else ctx.attr.version,
-            license = base.license if base else ctx.attr.spdx,
-            index = base.index if base else ctx.file.index,
-            files = files,
-            edits = edits,
-        ),
+        DefaultInfo(files = depset([each.file for each in files.values() if each.role in ["runtime", "tool"]])),
+        ComponentInfo(name = ctx.attr.component, index = ctx.file.index, files = files),
     ]
 
 component = rule(
     implementation = _component_impl,
     doc = "A component. A file listed under a role has the same path in the sandbox as in its package.",
-    attrs = {
+    attrs = {role: attr.label_list(allow_files = True) for role in ROLES} | {
         "component": attr.string(doc = "Its name in the manifest."),
-        "header": attr.label_list(allow_files = True),
-        "index": attr.label(doc = "Its packages and hashes, as JSON.", allow_single_file = True),
-        "license": attr.label_list(allow_files = True),
-        "like": attr.label(doc = "A component to start from.", providers = [ComponentInfo]),
-        "loose": attr.label_list(doc = "Libraries for lib/, and files that keep their path.", allow_files = True),
-        "placed": attr.label_keyed_string_dict(doc = "A file or directory, to its path in the sandbox.", allow_files = True),
-        "runtime": attr.label_list(allow_files = True),
-        "spdx": attr.string(default = "NOASSERTION"),
-        "tool": attr.label_list(allow_files = True),
-        "version": attr.string(default = "unknown"),
+        "index": attr.label(doc = "What unpacking found out about it, as JSON.", allow_single_file = True),
+        "placed": attr.label_keyed_string_dict(doc = "A file, to its path in the sandbox.", allow_files = True),
     },
 )
+
+def unpacked_component(name, found, compiled = []):
+    """Declares the component of a repository's files, with the ELF edits that they need.
+
+    Args:
+      name: The target.
+      found: What `actions/repository.py` says of the component.
+      compiled: Targets for more of its libraries.
+
+    Returns:
+      Each role, to the labels of the files that have it, before any edit.
+    """
+    for path, edits in found["edits"].items():
+        # The rule writes DT_RPATH by default, and takes words where `elf.Edits` takes booleans.
+        attributes = {key: "clear" if key == "execstack" else value for key, value in edits.items() if key != "rpath_tag"}
+        patchelf(name = "patched/" + path, src = path, **attributes)
+    moved = {path: "patched/" + path for path in found["edits"]} | found["stored_as"]
+    files = {role: [path for path, each in found["roles"].items() if each == role and path not in found["stored_as"]] for role in ROLES}
+    files["runtime"] += compiled
+    component(
+        name = name,
+        component = found["name"],
+        index = found["index"],
+        placed = {label: path for path, label in moved.items()},
+        visibility = ["//visibility:public"],
+        **{role: [path for path in paths if path not in moved] for role, paths in files.items()}
+    )
+    return files
 
 def _unavailable_impl(ctx):
     fail("\n" + ctx.attr.message)

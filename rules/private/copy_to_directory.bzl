@@ -1,6 +1,7 @@
 """The body of `copy_to_directory`."""
 
 load("@gpu_sandbox_bazel//:facts.bzl", "REFETCHES_WHEN_LINKED")
+load(":providers.bzl", "PlacementsInfo")
 load(":tool.bzl", "TOOLCHAIN", "run_tool")
 
 def _source(file):
@@ -39,6 +40,7 @@ def _copy_to_directory_impl(ctx):
     _check(ctx.attr)
     out = ctx.actions.declare_directory(ctx.attr.out or ctx.label.name)
     package = _literal(ctx.label.package)
+    unplanned = [file for src in ctx.attr.srcs if PlacementsInfo not in src for file in src[DefaultInfo].files.to_list()]
     run_tool(
         ctx,
         action = "copy_to_directory",
@@ -57,8 +59,9 @@ def _copy_to_directory_impl(ctx):
             "label": "//{}:{}".format(ctx.label.package, ctx.label.name),
             "link_under": _link_under(ctx.attr.hardlink),
             "out": out.path,
+            "placements": [src[PlacementsInfo].file.path for src in ctx.attr.srcs if PlacementsInfo in src],
             "preserve_mtime": ctx.attr.preserve_mtime,
-            "sources": [_source(file) for file in ctx.files.srcs],
+            "sources": [_source(file) for file in unplanned],
             "verbose": ctx.attr.verbose,
         },
         inputs = ctx.files.srcs,

@@ -3,7 +3,7 @@
 SandboxInfo = provider(
     doc = "An assembled sandbox.",
     fields = {
-        "components": "The names of the components in its manifest, sorted.",
+        "components": "The names of the components in its manifest, in the order that their layers stack.",
         "directory": "The File of its directory.",
     },
 )
@@ -11,16 +11,18 @@ SandboxInfo = provider(
 ComponentInfo = provider(
     doc = "Files that go into a sandbox together.",
     fields = {
-        "edits": "Path in the sandbox to the ELF edits that were made to that file.",
-        "files": "Role (runtime, tool, header or license) to a dict from path in the sandbox to File.",
-        "index": "The File that lists its packages and its files' hashes, or None.",
-        "license": "An SPDX expression.",
+        "files": "Path in the sandbox, to a struct of its `file`, its `role` and the ELF `edits` made to it.",
+        "index": "The File that gives its version, its packages and its files' hashes, or None.",
         "name": "Its name in the manifest.",
-        "version": "Its version.",
     },
 )
 
 ElfEditsInfo = provider(
     doc = "The edits that a `patchelf` target made.",
     fields = {"edits": "A dict with fields of gpu_sandbox.elf.Edits."},
+)
+
+PlacementsInfo = provider(
+    doc = "Tells `copy_to_directory` that an action has decided where a target's files go.",
+    fields = {"file": "The File of a JSON object: each path in the directory, to the file that goes there."},
 )

@@ -13,31 +13,30 @@ SOURCE_ATTRS = {
     ),
 }
 
-def repo_tools(rctx, python_repo, watch = []):
+def repo_tools(rctx, python_repo):
     """Finds the tools. Call it before any slow work, since Bazel may restart the rule here.
 
     Args:
       rctx: The repository context.
       python_repo: The root of @gpu_sandbox_python, as a path.
-      watch: Files under tools/gpu_sandbox whose change should fetch the repository again.
 
     Returns:
       The value that `run_repo_tool` and `fetch_package` take.
     """
     launcher = rctx.path(Label("//tools:launch.py"))
-    for name in watch:
-        rctx.watch(launcher.dirname.get_child("gpu_sandbox/" + name))
     return struct(
         command = [python_repo.get_child("bin/python3"), "-I", "-S", "-B", "-Xutf8", launcher, python_repo.get_child("site")],
         python_repo = python_repo,
     )
 
-def host_tools(rctx, watch = []):
+def host_tools(rctx):
     """`repo_tools` for any repository but @gpu_sandbox_python itself."""
-    return repo_tools(rctx, rctx.path(Label("@gpu_sandbox_python//:BUILD.bazel")).dirname, watch)
+    return repo_tools(rctx, rctx.path(Label("@gpu_sandbox_python//:BUILD.bazel")).dirname)
 
 def run_repo_tool(rctx, tools, action, request):
     """Hands `request` to gpu_sandbox.actions.<action>, or fails with its message.
+
+    A repository is fetched again when any of the code or data that the action used changes.
 
     Args:
       rctx: The repository context.
@@ -49,12 +48,41 @@ def run_repo_tool(rctx, tools, action, request):
       What the action printed.
     """
     write_file(rctx, _SCRATCH + "/request.json", json.encode(request))
-    result = rctx.execute(tools.command + [action, _SCRATCH + "/request.json"], timeout = 6 * 3600)
+    result = rctx.execute(tools.command + [action, _SCRATCH + "/request.json", _SCRATCH + "/code.txt"], timeout = 6 * 3600)
+    is_repository = hasattr(rctx, "delete")  # A module extension's context has no such method.
     if result.return_code:
-        if hasattr(rctx, "delete"):  # A module extension's context has none.
+        if is_repository:
             clean_up(rctx)
         fail("\n" + (result.stderr or "%s ended with code %d." % (action, result.return_code)))
+    for path in rctx.read(_SCRATCH + "/code.txt").split("\n") if is_repository else []:
+        rctx.watch(path)
     return result.stdout
+
+def run_unpacking(rctx, tools, action, request):
+    """Runs an action that fills the repository, and watches the user's files that it read.
+
+    Args:
+      rctx: The repository context.
+      tools: From `host_tools`.
+      action: A module that answers through `actions/repository.py`.
+      request: What `json.encode` can write.
+
+    Returns:
+      What that says of each component.
+    """
+    rctx.report_progress("Unpacking")
+    found = json.decode(run_repo_tool(rctx, tools, action, request))
+    clean_up(rctx)
+    for file in found["files"]:
+        rctx.watch(file)
+    for folder in found["folders"]:
+        rctx.path(folder).readdir(watch = "yes")
+    return found["components"]
+
+def call_macro(bzl, macro, **arguments):
+    """A BUILD file that calls one macro. As JSON in a string, a user's text stays text."""
+    lines = ["    %s = json.decode(%r),\n" % (key, json.encode(value)) for key, value in arguments.items()]
+    return "load(%r, %r)\n\n%s(\n%s)\n" % (str(bzl), macro, macro, "".join(lines))
 
 def scratch_path(rctx, name):
     """A place for a file that `clean_up` removes."""

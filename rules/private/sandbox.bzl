@@ -1,9 +1,12 @@
 """Assembles and verifies a sandbox of any vendor."""
 
 load("//rules:copy_to_directory.bzl", "copy_to_directory")
+load("//rules:patchelf.bzl", "patchelf")
+load("//runtimes/common:defs.bzl", "own_files")
+load(":choice.bzl", "choose")
 load(":component.bzl", "component")
-load(":layout.bzl", "layout", "layout_roots")
 load(":macros.bzl", "helper_attrs")
+load(":plan.bzl", "plan")
 load(":verify.bzl", "verified_sandbox")
 
 def by_architecture(x86_64, aarch64):
@@ -13,62 +16,68 @@ def by_architecture(x86_64, aarch64):
         no_match_error = "GPU sandboxes exist for x86-64 and aarch64 Linux only.",
     )
 
-def plugin_edits(runtime):
-    """The `patchelf` attributes that send a plugin's dlopen through the shim beside it."""
-    return {
-        "add_needed": [runtime["shim"]],
-        "rename_dynamic_symbols": {"dlopen": runtime["entry"]},
-        "set_rpath": "$ORIGIN",
-    }
+def _own_plugin(name, runtime, owner, plugin, helper):
+    """Declares the component `name` of a user's own plugin, with its dlopen sent to the shim."""
+    patchelf(
+        name = name + ".patched",
+        src = plugin,
+        add_needed = [runtime["shim"]],
+        rename_dynamic_symbols = {"dlopen": runtime["entry"]},
+        set_rpath = "$ORIGIN",
+        **helper
+    )
+    component(name = name, component = owner, placed = {name + ".patched": runtime["plugin"]}, **helper)
 
-def sandbox(name, *, runtime, runtime_version, shim, parts, extra_srcs = [], max_size = "", layout_attrs = {}, copy_attrs = {}, **kwargs):
+def sandbox(name, *, source, components, without, plugin, max_size, cacheable, plan_attrs, **kwargs):
     """Declares the directory `name`.
 
     Args:
       name: The target and its directory.
-      runtime: The RUNTIME of a components.bzl.
-      runtime_version: The vendor's release.
-      shim: The target of the runtime's shim.
-      parts: Targets that have ComponentInfo.
-      extra_srcs: The user's own files.
+      source: Where its files come from. A struct of the `runtime` and `table` of a components.bzl,
+        the user's `declared` components, the lock's `offer`, the `shim` target, each component's
+        target in `targets`, and `guards`: a target for some components, whose analysis must succeed.
+      components: Those asked for, or None for the default ones.
+      without: Components to leave out.
+      plugin: The user's own plugin, or None.
       max_size: A size limit, or "".
-      layout_attrs: More attributes of `layout`: tools, headers, headers_of, host_libraries.
-      copy_attrs: More attributes of `copy_to_directory`.
+      cacheable: Whether assembly is an ordinary action.
+      plan_attrs: More attributes of `plan`.
       **kwargs: Common attributes.
     """
-    helper = helper_attrs(kwargs)
-    component(
-        name = name + ".own",
-        component = "gpu_sandbox",
-        spdx = "Apache-2.0",
-        placed = {
-            shim: "lib/" + runtime["shim"],
-            Label("//runtimes/common:shipped_loader"): "lib/libgpu_sandbox.so.0",
-            Label("//:LICENSE"): "licenses/gpu_sandbox/LICENSE",
-        },
-        **helper
-    )
-    component(name = name + ".extra", component = "extra", loose = extra_srcs, **helper)
-    layout(
-        name = name + ".layout",
+    helper, runtime = helper_attrs(kwargs), source.runtime
+    table = source.table | {each: fields | {"default": False} for each, fields in source.declared.items()}
+    offer, targets = dict(source.offer), dict(source.targets)
+    owners = [each for each in table if runtime["plugin"] in table[each].get("sealed_by_edits", [])]
+    if plugin:
+        if owners[0] in without:
+            fail("\n%s has a `plugin`, but `without` leaves out %s. Remove one of the two." % (name, owners[0]))
+        offer["available"] = offer["available"] + owners
+        targets[owners[0]] = name + ".plugin"
+        _own_plugin(name + ".plugin", runtime, owners[0], plugin, helper)
+
+    # With a select(), the headers may be wanted, so the components that they need are fetched.
+    chosen = choose(table, offer, components, without, plan_attrs.get("headers"))
+    if chosen.error:
+        fail("\n%s: %s" % (name, chosen.error))
+    component(name = name + ".own", component = "gpu_sandbox", placed = own_files(runtime, source.shim), **helper)
+    plan(
+        name = name + ".plan",
         architecture = by_architecture("x86_64", "aarch64"),
-        parts = parts + [name + ".own", name + ".extra"],
-        runtime = runtime["name"],
-        runtime_version = runtime_version,
-        **(layout_attrs | helper)
+        guards = [source.guards[each] for each in chosen.names if each in source.guards],
+        parts = [targets[each] for each in chosen.names] + [name + ".own"],
+        request = json.encode({
+            "choice": {"components": components, "without": without},
+            "declared": source.declared,
+            "offer": offer,
+            "runtime": runtime["name"],
+        }),
+        top_layers = owners,
+        **(plan_attrs | helper)
     )
     copy_to_directory(
         name = name + ".directory",
-        srcs = [name + ".layout"],
+        srcs = [name + ".plan"],
         out = name,
-        include_external_repositories = ["**"],
-        root_paths = layout_roots(name + ".layout"),
-        **(copy_attrs | helper)
+        **(({"execution_requirements": {}} if cacheable else {}) | helper)
     )
-    verified_sandbox(
-        name = name,
-        layout = name + ".layout",
-        max_size = max_size,
-        sandbox = name + ".directory",
-        **kwargs
-    )
+    verified_sandbox(name = name, max_size = max_size, plan = name + ".plan", sandbox = name + ".directory", **kwargs)

@@ -1,6 +1,6 @@
 """Runs `gpu-sandbox verify`: as a validation of a sandbox, and as a test."""
 
-load(":layout.bzl", "LayoutInfo")
+load(":plan.bzl", "PlanInfo")
 load(":providers.bzl", "SandboxInfo")
 load(":tool.bzl", "TOOLCHAIN", "run_tool")
 
@@ -20,25 +20,25 @@ def _verify(ctx, outputs = [], **request):
 
 def _sandbox_impl(ctx):
     directory = ctx.file.sandbox
-    layout = ctx.attr.layout[LayoutInfo]
+    plan = ctx.attr.plan[PlanInfo]
     report = _verify(ctx, max_size = ctx.attr.max_size)
     return [
         DefaultInfo(files = depset([directory]), runfiles = ctx.runfiles([directory])),
-        SandboxInfo(directory = directory, components = layout.components),
+        SandboxInfo(directory = directory, components = plan.components),
         OutputGroupInfo(
             _validation = depset([report]),
             report = depset([report]),
-            runtime = depset(layout.by_role["runtime"]),
-            tools = depset(layout.by_role["tool"]),
-            headers = depset(layout.by_role["header"]),
+            runtime = depset(plan.by_role["runtime"]),
+            tools = depset(plan.by_role["tool"]),
+            headers = depset(plan.by_role["header"]),
         ),
     ]
 
 verified_sandbox = rule(
     implementation = _sandbox_impl,
     attrs = {
-        "layout": attr.label(providers = [LayoutInfo]),
         "max_size": attr.string(),
+        "plan": attr.label(providers = [PlanInfo]),
         "sandbox": attr.label(allow_single_file = True),
     },
     toolchains = [TOOLCHAIN],

@@ -1,7 +1,7 @@
 """What the CUDA runtime is made of. Nothing here names a soname's version.
 
 Only literals may stand here: Python reads this file too, and
-tools/gpu_sandbox/sandbox/components.py says what each field means.
+tools/gpu_sandbox/spec/components.py says what each field means.
 """
 
 # The shipped locks, the default first.
@@ -22,10 +22,22 @@ RUNTIME = {
         "nvml*",
     ],
     "entry": "zmlxcuda_dlopen",
+    "link_dir": "lib64",
     "name": "cuda",
     "plugin": "lib/libpjrt_cuda.so",
     "shim": "libzmlxcuda.so.0",
-    "versioned_by": "libcudart",
+    "versioned_by": [
+        "libcudart",
+        "libcublas",
+        "libcublasLt",
+        "libcupti",
+        "libnvrtc",
+    ],
+    "wheel_rpaths": [
+        "$ORIGIN/../../cu*/lib*",
+        "$ORIGIN/../../nccl/lib*",
+        "$ORIGIN/../../nv*/lib*",
+    ],
 }
 
 COMPONENTS = {
@@ -52,6 +64,7 @@ COMPONENTS = {
     },
     "cuda_compiler": {
         "default": False,
+        "development": {"bin/crt/*link.stub": "bin/crt", "include/fatbinary_section.h": "include"},
         "features": "compiling CUDA C++ with nvcc",
         "headers": "",
         "host_loads": {"libTileIRCompiler_shared": "cicc opens it only to compile Tile IR."},
@@ -59,6 +72,8 @@ COMPONENTS = {
         # No CUDA 12 wheel has nvcc.
         "packages": {"13": ["nvidia-cuda-nvcc", "nvidia-nvvm"]},
         "requires": ["cuda_cccl", "cuda_crt", "cuda_cudart", "cuda_nvcc"],
+        "requires_tools": True,
+        "runtime_headers": ["cuda_cccl", "cuda_compiler", "cuda_crt", "cuda_cudart"],
         "tools": [
             "bin/cudafe++",
             "bin/fatbinary",
@@ -74,8 +89,10 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-cuda-nvcc-cu12"], "13": ["nvidia-cuda-crt"]},
     },
     "cuda_cudart": {
+        "development": {"libcudadevrt.a": "lib64", "libcudart_static.a": "lib64"},
         "families": ["libcudart"],
-        "features": "everything",
+        "features": "nearly every CUDA program",
+        "headers_require": ["cuda_cccl", "cuda_crt"],
         "libraries": ["libcudart.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
         "packages": {"12": ["nvidia-cuda-runtime-cu12"], "13": ["nvidia-cuda-runtime"]},
@@ -194,9 +211,13 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-nvjitlink-cu12"], "13": ["nvidia-nvjitlink"]},
     },
     "libpjrt_cuda": {
-        "features": "everything",
+        "exports": {"lib/libpjrt_cuda.so": ["GetPjrtApi"]},
+        "families": ["libpjrt_cuda"],
+        "features": "JAX and other clients of PJRT",
         "headers": "",
         "host_loads": {"libittnotify": "oneDNN's hook for Intel's profiler."},
+        "implicit": True,
+        "lacks_apache_license": True,
         "license": "Apache-2.0",
         "loads": {"libpjrt_cuda": ["libcudart"]},
         "optional_loads": {"libpjrt_cuda": [
@@ -213,8 +234,10 @@ COMPONENTS = {
             "libnvshmem_host",
         ]},
         "packages": {"12": ["jax-cuda12-pjrt"], "13": ["jax-cuda13-pjrt"]},
-        "plugin": ["libpjrt_cuda.so", "pjrt_c_api_gpu_plugin.so", "xla_cuda_plugin.so"],
+        "renamed": {"lib/libpjrt_cuda.so": ["libpjrt_cuda.so", "pjrt_c_api_gpu_plugin.so", "xla_cuda_plugin.so"]},
         "requires": ["cuda_cudart", "cuda_nvcc"],
+        "sealed_by_edits": ["lib/libpjrt_cuda.so"],
+        "uses": {"libpjrt_cuda": ["bin/nvlink", "bin/ptxas", "nvvm/libdevice/libdevice.10.bc"]},
     },
     "nccl": {
         "families": ["libnccl"],
@@ -239,7 +262,7 @@ COMPONENTS = {
         "license": "Apache-2.0",
         "packages": {"13": ["nccl-extensions"]},
         "requires": ["cuda_compiler", "nccl_for_ep"],
-        "runtime_headers": ["cuda_cccl", "cuda_crt", "cuda_cudart", "nccl_ep", "nccl_for_ep"],
+        "runtime_headers": ["nccl_ep", "nccl_for_ep"],
     },
     "nccl_for_ep": {
         "default": False,
@@ -285,7 +308,7 @@ COMPONENTS = {
     },
     "zlib1g": {
         "families": ["libz"],
-        "features": "cuDNN, which needs it",
+        "features": "cuDNN",
         "headers": "",
         "license": "Zlib",
         "packages": {"12": ["zlib-ng"], "13": ["zlib-ng"]},

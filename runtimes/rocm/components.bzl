@@ -1,7 +1,7 @@
 """What the ROCm runtime is made of. Nothing here names a soname's version.
 
 Only literals may stand here: Python reads this file too, and
-tools/gpu_sandbox/sandbox/components.py says what each field means.
+tools/gpu_sandbox/spec/components.py says what each field means.
 
 A sandbox takes every library of a family that its source has, and then whatever those need.
 `libraries` says which component such a dependency belongs to; the rest go to `system_libraries`.
@@ -15,7 +15,7 @@ RUNTIME = {
     "name": "rocm",
     "plugin": "lib/libpjrt_rocm.so",
     "shim": "libzmlxrocm.so.0",
-    "versioned_by": "libamdhip64",
+    "versioned_by": ["libamdhip64"],
 }
 
 COMPONENTS = {
@@ -37,7 +37,7 @@ COMPONENTS = {
     },
     "hip": {
         "families": ["libamdhip64", "libhiprtc", "libhiprtc-builtins"],
-        "features": "everything",
+        "features": "every ROCm program",
         "host_loads": {
             "libEGL": "HIP shares buffers with OpenGL where the program uses it.",
             "libGL": "HIP shares buffers with OpenGL where the program uses it.",
@@ -53,7 +53,7 @@ COMPONENTS = {
     },
     "hsa": {
         "families": ["libhsa-amd-aqlprofile64", "libhsa-runtime64", "libhsakmt"],
-        "features": "everything",
+        "features": "every ROCm program",
         "license": "NCSA AND MIT",
         "optional_loads": {"libhsa-runtime64": ["libhsa-amd-aqlprofile64"]},
     },
@@ -64,13 +64,16 @@ COMPONENTS = {
     },
     "libpjrt_rocm": {
         "default": False,  # No published plugin fits Debian's libraries.
-        "features": "running XLA programs",
+        "exports": {"lib/libpjrt_rocm.so": ["GetPjrtApi"]},
+        "families": ["libpjrt_rocm"],
+        "features": "JAX and other clients of PJRT",
         "host_loads": {
             "libittnotify": "oneDNN reports to Intel's profiler where that is installed.",
             "librocm": "A name in XLA's diagnostics; there is no such library.",
         },
         "license": "Apache-2.0",
-        "plugin": ["libpjrt_rocm.so", "xla_rocm_plugin.so"],
+        "renamed": {"lib/libpjrt_rocm.so": ["libpjrt_rocm.so", "xla_rocm_plugin.so"]},
+        "sealed_by_edits": ["lib/libpjrt_rocm.so"],
     },
     "llvm": {
         "default": False,
@@ -134,7 +137,7 @@ COMPONENTS = {
     # No family: a copy that the process holds is used, as Python's own zlib and libffi must be.
     "system_libraries": {
         "default": False,
-        "features": "everything",
+        "features": "every ROCm program",
         "host_loads": {"*": "What these open is no part of ROCm."},
         "license": "NOASSERTION",
     },

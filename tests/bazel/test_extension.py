@@ -1,20 +1,31 @@
 """The `cuda` extension and `cuda_sandbox`, on a fake CUDA."""
 
+import dataclasses
 import json
 import os
+import random
+import shutil
 import sys
 import tarfile
 import uuid
 
 import pytest
 
+from gpu_sandbox import GpuSandboxError
+from gpu_sandbox.spec.choice import Choice, Offer, resolve
+from gpu_sandbox.spec.components import load_runtime
 from tests.support import cli, compile_c, run, shared_library, toy_cuda
 from tests.support.bazel import bazel_release
 from tests.support.index import pip_env, serve
+from tests.support.sandboxes import assert_same_tree, check_curand_sandbox
 
 pytestmark = pytest.mark.bazel
 
 EXTENSION = 'cuda = use_extension("@rules_gpu_sandbox//runtimes/cuda:extensions.bzl", "cuda")\n'
+
+
+def arguments(fields):
+    return ", ".join(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in fields.items())
 
 
 class User:
@@ -75,7 +86,7 @@ local_path_override(module_name = "other", path = "other")""",
     is_linked = (user.sandbox / "lib/libcusparse.so.12").stat().st_nlink > 1
     assert is_linked == (bazel_release() not in ((9, 0), (9, 1)))
     assert (
-        "Left out: nccl, and with it collectives"
+        "Left out: nccl, needed for collectives"
         in user.sandbox.with_suffix(".report.txt").read_text()
     )
 
@@ -89,10 +100,52 @@ local_path_override(module_name = "other", path = "other")""",
         tmp_path / "out",
         env=user.env,
     )
-    assembled = json.loads((tmp_path / "out/manifest.json").read_text())
-    for listing in (built, assembled):  # Compiled with other flags.
-        del listing["files"]["lib/libzmlxcuda.so.0"], listing["files"]["lib/libgpu_sandbox.so.0"]
-    assert built == assembled
+    assert_same_tree(user.sandbox, tmp_path / "out")
+
+
+def test_a_new_component_from_another_module_and_two_toolkits(user, tmp_path, installed):
+    for path, data in toy_cuda.acme_files(tmp_path).items():
+        user.workspace.write(f"acme files/{path}", "").write_bytes(data)
+    (exception,) = toy_cuda.ACME["exceptions"]
+    fields = {name: value for name, value in toy_cuda.ACME.items() if name != "exceptions"}
+    user.workspace.write(
+        "acme/MODULE.bazel",
+        f'module(name = "acme")\nbazel_dep(name = "rules_gpu_sandbox")\n{EXTENSION}'
+        f'cuda.component(name = "acme", path = "acme files", {arguments(fields)})\n'
+        f'cuda.exception(component = "acme", {arguments(exception)})\n',
+    )
+    twelve = {"lib/libcudart.so.12": shared_library(tmp_path / "libcudart.so.12").read_bytes()}
+    wheel = toy_cuda.write_wheel(user.toy.wheels, "nvidia-cuda-runtime-cu12", "12.9.1", twelve)
+    lock = toy_cuda.lock_text({"cuda_cudart": [toy_cuda.lock_entry(wheel)]})
+    user.workspace.write("gpu/twelve.json", lock.replace('"13.0"', '"12.9"'))
+    user.write(
+        'components = ["acme"], without = ["libpjrt_cuda"], headers = True)\n'
+        'cuda_sandbox(name = "twelve", toolkit = "cuda12", without = ["libpjrt_cuda"]',
+        module="""
+cuda.toolkit(name = "cuda12", lock = "//gpu:twelve.json")
+bazel_dep(name = "acme")
+local_path_override(module_name = "acme", path = "acme")""",
+    )
+    user.workspace.bazel("build", "//gpu:sandbox", "//gpu:twelve", env=user.env)
+    assert not [name for name in user.index.downloads if "pjrt" in name]
+    assert "cuda 12.9 for x86_64" in cli("show", user.sandbox.with_name("twelve")).stdout
+    assert (user.sandbox.with_name("twelve") / "lib/libcudart.so.12").exists()
+
+    moved = shutil.copytree(user.sandbox, tmp_path / "moved")
+    toy_cuda.check_acme_sandbox(moved, tmp_path, lambda *words: run(installed, *words, cwd="/"))
+
+
+def test_a_repository_watches_all_the_code_that_filled_it(user):
+    user.write()
+    user.build()
+    (marker,) = user.workspace.output_base.glob("external/@*cuda?nccl_x86_64.marker")
+    for path in (
+        "assembly/unpack.py",
+        "packages/archive.py",
+        "elf/facts.py",
+        "cuda/components.bzl",
+    ):
+        assert path in marker.read_text()
 
 
 def test_bad_downloads_are_explained_and_not_kept(user):
@@ -195,7 +248,9 @@ def test_mistakes_are_explained(user):
     shared_library(user.workspace.path / "gpu/stubs/libcuda.so.1")
     shared_library(user.workspace.path / "gpu/libnccl.so.2")
     for attributes, message in {
-        'components = ["cublas"]': '"cublas" is no CUDA component',
+        'components = ["cublas"]': 'Unknown component "cublas". Available: ',
+        'toolkit = "twelve"': 'Unknown toolkit "twelve"',
+        'components = [], without = ["libpjrt_cuda"]': "The sandbox would be empty",
         'components = ["libcusparse"], without = ["libnvjitlink"]': "libcusparse needs it",
         'components = ["libcufft"]': "has no libcufft for this platform",
         'components = [], max_size = "10kB"': "The largest files are",
@@ -208,6 +263,8 @@ def test_mistakes_are_explained(user):
         'cuda.component(name = "nccl", path = "absent")': "absent: does not exist",
         'cuda.component(name = "nccl", path = "gpu/stubs")': "holds nothing of nccl",
         'cuda.component(name = "nccl", urls = ["file:///x"])': "needs either `path`",
+        'cuda.component(name = "ncl", path = "gpu")': "To declare a new one, give its `families`",
+        'cuda.component(name = "nccl", path = "gpu", license = "MIT")': "uses that name",
         'cuda.toolkit(version = "13.0")': "more than once",
     }.items():
         user.write(module=module)
@@ -217,3 +274,61 @@ def test_mistakes_are_explained(user):
     assert "lock.json: is not valid JSON (line" in user.fails()
     user.workspace.module(f'{EXTENSION}cuda.toolkit(version = "11.8")')
     assert "CUDA 11.8 has no shipped lock" in user.fails()
+
+
+@pytest.mark.real
+def test_the_real_curand_alone(with_tools):
+    with_tools.module()
+    load = 'load("@rules_gpu_sandbox//runtimes/cuda:defs.bzl", "cuda_sandbox")'
+    call = 'cuda_sandbox(name = "curand", components = ["libcurand"], without = ["libpjrt_cuda"])'
+    with_tools.write("curand/BUILD", f"{load}\n{call}")
+    with_tools.bazel("build", "//curand")
+    check_curand_sandbox(with_tools.path / "bazel-bin/curand/curand")
+
+
+WRITE_CHOICES = """
+load("@rules_gpu_sandbox//rules/private:choice.bzl", "choose")
+load("@rules_gpu_sandbox//runtimes/cuda:components.bzl", "COMPONENTS")
+
+def _impl(ctx):
+    out = ctx.actions.declare_file("chosen.json")
+    ctx.actions.write(out, json.encode([choose(COMPONENTS, *each) for each in json.decode(ctx.attr.cases)]))
+    return [DefaultInfo(files = depset([out]))]
+
+choices = rule(implementation = _impl, attrs = {"cases": attr.string()})
+"""
+
+
+def test_starlark_and_python_choose_the_same_components(with_tools):
+    runtime, generator = load_runtime("cuda"), random.Random(1)
+
+    def some(most):
+        names = [*runtime.components, *["libpjrt_cuda", "nccl_ep", "cuda_cudart"] * 3, "unknown"]
+        return generator.sample(names, generator.randint(0, most))
+
+    def rarely(value, otherwise):
+        return value if generator.random() < 0.3 else otherwise
+
+    cases, expected = [], []
+    for _ in range(1000):
+        available = sorted(runtime.components.keys() - some(8))
+        offer = Offer(
+            "13.0",
+            available,
+            rarely(generator.sample(available, 3), []),
+            headers=rarely(True, False),
+        )
+        choice = Choice("x86_64", rarely(None, some(4)), some(2), headers=rarely(True, False))
+        cases.append([dataclasses.asdict(offer), choice.components, choice.without, choice.headers])
+        try:
+            expected.append([each.name for each in resolve(runtime, offer, choice).components])
+        except GpuSandboxError:
+            expected.append(None)
+    with_tools.module()
+    with_tools.write("choices/rule.bzl", WRITE_CHOICES)
+    call = f'choices(name = "choices", cases = {json.dumps(cases)!r})'
+    with_tools.write("choices/BUILD", f'load(":rule.bzl", "choices")\n{call}')
+    with_tools.bazel("build", "--nocheck_bzl_visibility", "//choices")
+    chosen = json.loads((with_tools.path / "bazel-bin/choices/chosen.json").read_text())
+    assert [None if each["error"] else each["names"] for each in chosen] == expected
+    assert 50 < expected.count(None) < 500

@@ -15,6 +15,7 @@ from tests.rocm import builders, real
 from tests.rocm.builders import listing, put
 from tests.rocm.loading import load, make_decoys
 from tests.support import cli, run, shared_library
+from tests.support.sandboxes import assert_same_tree
 
 pytestmark = pytest.mark.bazel
 
@@ -78,6 +79,8 @@ def fake(workspace, tmp_path_factory):
         ' extra_srcs = ["ck/mine.co"])\n'
         'rocm_sandbox(name = "locked", source = "@locked", gpu_targets = ["gfx90a:xnack-"],'
         ' without = ["development"], cacheable = True)\n'
+        'rocm_sandbox(name = "plugin", source = "@tree", plugin = "plugin.so",'
+        ' gpu_targets = ["gfx1030"])\n'
         'rocm_sandbox(name = "lost", source = "@lost")\n',
     )
     return tree
@@ -150,7 +153,7 @@ def test_a_pruned_sandbox_still_verifies(pruned, tmp_path):
 
 def test_a_target_with_no_kernels_fails_the_build(workspace, fake):
     said = workspace.fails("build", "//fake:tree", f"{FLAG}=gfx906")
-    assert "//fake:tree: has no kernels for gfx906. Choose from gfx90a, " in said
+    assert "has no kernels for gfx906. Choose from gfx90a, " in said
 
 
 def test_by_default_all_targets_stay_and_new_files_are_noticed(workspace, fake):
@@ -171,6 +174,32 @@ def test_locked_packages_come_from_the_first_mirror_that_has_them(workspace, fak
         "packages"
     ]
     assert (package["name"], package["version"]) == ("fake-rocm", "1:6.1-2")
+
+
+def test_assemble_gives_the_same_tree(workspace, fake, tmp_path):
+    mirror = fake.parent / "mirror"
+    for name, arguments in {
+        "plugin": [
+            "--source",
+            fake,
+            "--plugin",
+            workspace.path / "fake/plugin.so",
+            "--gpu-targets",
+            "gfx1030",
+        ],
+        "locked": [
+            "--lock",
+            workspace.path / "locked.json",
+            "--mirror",
+            mirror.as_uri(),
+            "--gpu-targets",
+            "gfx90a:xnack-",
+            "--without",
+            "development",
+        ],
+    }.items():
+        cli("assemble", "--runtime", "rocm", *arguments, "--out", tmp_path / name)
+        assert_same_tree(built(workspace, f"//fake:{name}"), tmp_path / name)
 
 
 def test_a_repository_offers_its_headers_and_libraries(workspace, fake):
@@ -244,6 +273,14 @@ def test_real_tensile_data_is_small_and_a_removed_solution_is_caught(debian, tmp
     (found,) = problems(broken)
     assert f"refers to solution {number}, which it does not hold" in found
     shutil.rmtree(broken)
+
+
+@pytest.mark.wide
+def test_assemble_gives_the_same_real_tree(debian, tmp_path):
+    cli("assemble", "--runtime", "rocm", "--gpu-targets", "gfx1030", "--out", tmp_path / "out")
+    run("chmod", "-R", "u+w", tmp_path / "out")  # As `debian` is.
+    assert_same_tree(debian, tmp_path / "out")
+    shutil.rmtree(tmp_path / "out")
 
 
 @pytest.mark.wide

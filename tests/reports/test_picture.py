@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gpu_sandbox.model import graph, inventory
+from gpu_sandbox.model import graph
+from gpu_sandbox.model.sandbox import Sandbox
 from gpu_sandbox.report import picture
 from gpu_sandbox.report.picture_layout import lay_out
 from tests.reports import toy
@@ -44,7 +45,7 @@ def test_the_readmes_picture_has_the_default_sandboxs_components_and_edges(real_
         titles = sorted(title.text for title in root.iterfind(".//{*}title"))
         return titles, sorted(path.get("class") for path in root.iterfind(".//{*}path"))
 
-    sandbox = inventory.take(real_sandbox)
+    sandbox = Sandbox(real_sandbox)
     drawn = picture.draw(sandbox, graph.build(sandbox))
     assert outline((ROOT / "docs/graph.svg").read_bytes()) == outline(drawn), (
         "Run: gpu-sandbox show bazel-bin/runtimes/cuda/sandbox --picture docs/graph.svg"

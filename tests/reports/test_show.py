@@ -3,7 +3,9 @@ import os
 
 import pytest
 
-from gpu_sandbox.model import graph, inventory
+from gpu_sandbox.model import graph
+from gpu_sandbox.model.needs import oldest_glibc
+from gpu_sandbox.model.sandbox import Sandbox
 from gpu_sandbox.report import why
 from tests.reports import toy
 from tests.support import cli
@@ -117,7 +119,7 @@ def test_why_a_data_file(tmp_path):
 )
 def test_ways_to_name_a_file(sandbox, monkeypatch, name):
     monkeypatch.chdir(sandbox.parent)
-    assert why.find(inventory.take(sandbox), name.format(sandbox)) == ["lib/libcudart.so.13"]
+    assert why.find(Sandbox(sandbox), name.format(sandbox)) == ["lib/libcudart.so.13"]
 
 
 def test_refusals(sandbox, tmp_path):
@@ -130,8 +132,11 @@ def test_refusals(sandbox, tmp_path):
 
 @pytest.mark.real
 def test_the_real_sandbox(real_sandbox):
-    sandbox = inventory.take(real_sandbox)
+    sandbox = Sandbox(real_sandbox)
     loads = graph.build(sandbox)
-    assert loads.glibc == json.loads(cli("verify", real_sandbox, "--json").stdout)["needs"]["glibc"]
+    assert (
+        oldest_glibc(sandbox)
+        == json.loads(cli("verify", real_sandbox, "--json").stdout)["needs"]["glibc"]
+    )
     (reason,) = why.explain(sandbox, loads, ["lib/libz.so.1"])
     assert reason.required_by == ["cudnn"] and "cudnn" in reason.chain[-1].source

@@ -24,6 +24,10 @@ def prefix(staged):
     return staged / "opt/rocm-6.1.0"
 
 
+def pending_edits(part):
+    return {path: file.pending_edits for path, file in part.files.items() if file.pending_edits}
+
+
 def libraries(root):
     return sorted(path.name for path in (root / "lib").glob("*.so*"))
 
@@ -45,19 +49,22 @@ def test_every_shape_gives_the_same_files(tmp_path, staged, prefix, shape):
     assert (root / "lib/cmake/rocblas/rocblas-config.cmake").read_text() == (
         'set(ROCBLAS_LIBRARY "${CMAKE_CURRENT_LIST_DIR}/../../librocblas.so.4")\n'
     )
-    assert listing(root) == sorted(path for each in components.values() for path in each.roles)
+    assert listing(root) == sorted(path for each in components.values() for path in each.files)
     assert components["hip"].version == ("1:6.1-2" if "deb" in shape else "6.1.0-82")
-    assert components["rocblas"].elf_edits == {"lib/librocblas.so.4": {"set_rpath": "$ORIGIN"}}
-    assert components["hip"].elf_edits["lib/libamdhip64.so.6"] == {
+    assert pending_edits(components["rocblas"]) == {
+        "lib/librocblas.so.4": {"rpath_tag": "rpath", "set_rpath": "$ORIGIN"}
+    }
+    assert pending_edits(components["hip"])["lib/libamdhip64.so.6"] == {
         "add_needed": ["libzmlxrocm.so.0"],
-        "execstack": "clear",
+        "execstack": False,
         "rename_dynamic_symbols": {"dlopen": "zmlxrocm_dlopen"},
+        "rpath_tag": "rpath",
         "set_rpath": "$ORIGIN",
     }
-    assert components["rocfft"].elf_edits == {
-        "lib/rocfft/1.0/helper": {"set_rpath": "$ORIGIN/../.."}
+    assert pending_edits(components["rocfft"]) == {
+        "lib/rocfft/1.0/helper": {"rpath_tag": "rpath", "set_rpath": "$ORIGIN/../.."}
     }
-    assert components["system_libraries"].elf_edits == {}
+    assert pending_edits(components["system_libraries"]) == {}
 
 
 def test_debians_folders(tmp_path):
@@ -88,7 +95,7 @@ def test_data_adds_files_and_a_plugin_is_recognised(tmp_path, prefix):
     plugin = shared_library(tmp_path / "xla_rocm_plugin.so")
     components, _ = unpack([prefix, tmp_path / "more", plugin], tmp_path / "root", ["share/aiter"])
     assert listing(tmp_path / "root/share") == ["aiter/a.co", "aiter/table.csv"]
-    assert list(components["libpjrt_rocm"].elf_edits) == ["lib/libpjrt_rocm.so"]
+    assert list(pending_edits(components["libpjrt_rocm"])) == ["lib/libpjrt_rocm.so"]
 
 
 @pytest.mark.parametrize(

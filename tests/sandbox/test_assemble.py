@@ -29,11 +29,13 @@ def manifest(folder):
 def test_the_layout(assembled, toy):
     files = tree(assembled)
     vendor = {path: data for own in toy.files.values() for path, data in own.items()}
-    ours = {"lib/libzmlxcuda.so.0", "lib/libgpu_sandbox.so.0", "manifest.json"}
-    assert {path for path in files if not path.startswith("licenses/")} == vendor.keys() | ours
+    listed = manifest(assembled)["files"]
+    ours = {path for path in listed if listed[path]["component"] == "gpu_sandbox"}
+    assert ours >= {"lib/libzmlxcuda.so.0", "lib/libgpu_sandbox.so.0", "lib/gpu_sandbox.policy"}
+    others = {path for path in files.keys() - ours if not path.startswith("licenses/")}
+    assert others == {*vendor, "manifest.json"}
     assert [path for path in vendor if files[path] != vendor[path]] == ["lib/libpjrt_cuda.so"]
     assert {path.name for path in (assembled / "licenses").iterdir()} == {*toy.files, "gpu_sandbox"}
-    listed = manifest(assembled)["files"]
     assert [path for path, entry in listed.items() if entry["edits"]] == ["lib/libpjrt_cuda.so"]
     cli("verify", "--hashes", assembled)
 
@@ -80,7 +82,10 @@ def test_a_web_manifest_does_not_make_a_sandbox(tmp_path, assemble):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--components", "cublas"], "is no cuda component"),
+        (
+            ["--components", "cublas"],
+            "unknown component 'cublas'. Did you mean libcublas? Available: ",
+        ),
         (["--without", "libnvjitlink"], "libcusparse needs it"),
         (["--components", "cudnn"], "is not in the lock"),
         (["--source", "cudnn=."], "which this sandbox does not hold"),

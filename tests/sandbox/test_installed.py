@@ -1,46 +1,19 @@
 """The package, installed outside the checkout, has all that it needs."""
 
-import sys
-
-import pytest
-
 from gpu_sandbox.spec.locks import find_lock
-from tests.support import ROOT, copy_checkout, run, shared_library
+from tests.support import ROOT, run, shared_library
 from tests.support.index import pip_env
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_assemble_verify_and_patchelf(tmp_path, toy, source):
-    checkout = copy_checkout(tmp_path / "checkout")
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "-w", tmp_path, checkout)
-        (what,) = tmp_path.glob("*.whl")
-    else:
-        git = [
-            "git",
-            "-C",
-            checkout,
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-        ]
-        for words in (["init"], ["add", "."], ["commit", "-m", "all"]):
-            run(*git, *words)
-        what = f"git+{checkout.as_uri()}"
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    run(*pip, "--python", tmp_path / "venv/bin/python", "install", "--no-compile", what)
-    checkout.rename(tmp_path / "gone")
-
-    command, out = tmp_path / "venv/bin/gpu-sandbox", tmp_path / "out"
+def test_assemble_verify_and_patchelf(tmp_path, toy, installed):
+    command, out = installed, tmp_path / "out"
     options = {"cwd": tmp_path, "env": pip_env(no_index=1, find_links=toy.wheels)}
     run(command, "assemble", "--lock", toy.lock, "--components", "nccl", "--out", out, **options)
     assert "out: complete" in run(command, "verify", "--hashes", out, **options).stdout
     assert (out / "licenses/gpu_sandbox/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     # The shipped lock is there, too.
     said = run(command, "assemble", "--components", "nccl", "--out", out, check=False, **options)
-    assert any(
+    assert said.returncode == 1 and any(
         p.file in said.stderr
         for ps in find_lock("13.0").architectures["x86_64"].values()
         for p in ps

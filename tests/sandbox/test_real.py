@@ -4,7 +4,9 @@ import sys
 import pytest
 
 from gpu_sandbox import elf
-from tests.support import TOOLS, cli, compile_c, run
+from tests.support import TOOLS, cli, compile_c, run, shared_library
+from tests.support.sandboxes import check_curand_sandbox
+from tests.support.toy_cuda import sha256
 
 pytestmark = pytest.mark.real
 
@@ -76,3 +78,32 @@ print(zlib.ZLIB_RUNTIME_VERSION, zlib.crc32(b"123456789"), zlib.adler32(b"Wikipe
         sys.executable, "-c", script, env={"LD_PRELOAD": str(bundled)}
     ).stdout.split()
     assert version.endswith("zlib-ng") and [*map(int, sums)] == [0xCBF43926, 0x11E60398]
+
+
+def test_a_cuda_12_runtime_beside_the_real_plugin(real_sandbox, tmp_path):
+    shared_library(tmp_path / "lib/libcudart.so.12")
+    for path in ("lib/libpjrt_cuda.so", "lib/libzmlxcuda.so.0", "bin", "nvvm"):
+        (tmp_path / path).symlink_to(real_sandbox / path)
+    result = cli("verify", tmp_path, check=False)
+    assert result.returncode == 1
+    assert (
+        "libpjrt_cuda.so: is for CUDA 13, but lib/libcudart.so.12 is for CUDA 12" in result.stdout
+    )
+
+
+def test_the_vendors_files_and_the_plugin_are_those_of_the_first_release(real_sandbox):
+    files = json.loads((real_sandbox / "manifest.json").read_text())["files"]
+    compiled = ("gpu_sandbox", "zlib1g")
+    listing = "".join(
+        f"{e['sha256']} {p}\n" for p, e in files.items() if e["component"] not in compiled
+    )
+    assert (
+        sha256(listing.encode())
+        == "5147d65d10324462dbf33a84a8aa4ade14d988aa28845a221ac08a869f805ad1"
+    )
+
+
+def test_curand_alone(tmp_path):
+    out = tmp_path / "out"
+    cli("assemble", "--components", "libcurand", "--without", "libpjrt_cuda", "--out", out)
+    check_curand_sandbox(out)

@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from gpu_sandbox import elf
-from gpu_sandbox.cli.vendors import verify_directory
 from gpu_sandbox.model import manifest
+from gpu_sandbox.vendors.interface import verify_directory
 from tests.support import cli, compile_c, shared_library
 from tests.support.toy_cuda import PLUGIN
 
@@ -209,8 +209,8 @@ def test_the_manifest_is_held_against_the_files(sandbox):
 
 
 def test_a_manifest_from_a_later_release(sandbox):
-    (sandbox / "manifest.json").write_text('{"format_version": 2}')
-    assert "format version 2" in messages(sandbox)
+    (sandbox / "manifest.json").write_text('{"format_version": 3}')
+    assert "format version 3" in messages(sandbox)
 
 
 def test_format_1_of_the_manifest_stays_readable(tmp_path):
@@ -232,3 +232,62 @@ def test_a_sandbox_of_links_reads_like_its_files(assembled, tmp_path):
 def test_another_folder_is_no_sandbox(tmp_path):
     assert "is not a sandbox" in cli("verify", tmp_path, check=False).stderr
     assert "is not a folder" in cli("verify", tmp_path / "absent", check=False).stderr
+
+
+def test_a_plugin_with_no_entry_point(by_hand):
+    shared_library(by_hand / "lib/libpjrt_cuda.so")
+    assert problems(by_hand) == {("missing-symbol", "lib/libpjrt_cuda.so")}
+    assert "does not define GetPjrtApi" in messages(by_hand)
+
+
+def test_a_cuda_runtime_that_the_plugin_was_not_built_for(by_hand):
+    (by_hand / "lib/libcudart.so.13").unlink()
+    shared_library(by_hand / "lib/libcudart.so.12")
+    assert problems(by_hand) == {("mixed-versions", "lib/libpjrt_cuda.so")}
+    assert "opens libcudart.so.13, but the sandbox has lib/libcudart.so.12" in messages(by_hand)
+
+
+@pytest.mark.parametrize("name", ["libcublas.so.12", "libcupti.so.12", "libnvrtc.so.12"])
+def test_libraries_of_two_cuda_versions(by_hand, name):
+    shared_library(by_hand / "lib" / name)
+    assert ("mixed-versions", f"lib/{name}") in problems(by_hand)
+
+
+@pytest.mark.parametrize(
+    ("rpath", "is_outside"),
+    [
+        ("$ORIGIN/../../elsewhere", True),
+        ("${ORIGIN}/../..", True),
+        ("$ORIGIN/a/../../../b", True),
+        ("$ORIGINAL", True),
+        ("$ORIGIN/../../cublas/../elsewhere/lib", True),
+        ("$ORIGIN/..", False),
+        ("$ORIGIN/../lib:${ORIGIN}/compat", False),
+        ("$ORIGIN/../../cublas/lib", False),  # As in NVIDIA's wheels.
+    ],
+)
+def test_an_rpath_that_climbs_out_of_the_sandbox(by_hand, rpath, is_outside):
+    shared_library(by_hand / NCCL, "int x;", f"-Wl,-rpath,{rpath}")
+    assert problems(by_hand) == ({("absolute-rpath", NCCL)} if is_outside else set())
+
+
+def test_symbols_resolve_through_a_chain_and_around_a_cycle(by_hand):
+    def library(number, source, *needed):
+        others = [by_hand / f"lib/lib{each}.so" for each in needed]
+        shared_library(by_hand / f"lib/lib{number}.so", source, *others)
+
+    library(0, "int first;")
+    library(1, "int second;", 0)
+    library(2, "extern int first; int *third = &first;", 1)
+    library(0, "int first; extern int second, *third; void *uses[] = {&second, &third};", 2)
+    library(3, "extern int fifth; int *fourth = &fifth;", 2)
+    library(4, "int fifth;", 3)
+    assert problems(by_hand) == {("missing-symbol", "lib/lib3.so")}
+
+
+@pytest.mark.parametrize("command", ["verify", "show"])
+def test_control_characters_in_a_file_name_do_not_reach_the_terminal(by_hand, command):
+    shared_library(by_hand / "lib/lib\x1b[2J.so", "int x;", "-Wl,-z,execstack")
+    result = cli(command, by_hand, check=False)
+    assert result.returncode == (command == "verify")
+    assert "lib\\x1b[2J.so" in result.stdout and "\x1b" not in result.stdout

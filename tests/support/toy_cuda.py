@@ -119,3 +119,42 @@ def build(folder, salt=""):
     lock = folder / "toy.json"
     lock.write_text(lock_text(components))
     return ToyCuda(folder / "wheels", components, files, lock)
+
+
+# A component that this project has never heard of.
+ACME = {
+    "exceptions": [
+        {"files": ["lib/libacme.so*"], "rules": ["absolute-rpath"], "reason": "Acmé's own."}
+    ],
+    "families": ["libacme", "libacme_*"],
+    "features": "rocket skates",
+    "license": "MIT",
+    "loads": {"libacme": ["libacme_engine"]},
+    "requires": ["libnvjitlink"],
+}
+
+
+def acme_files(folder):
+    """Its files, by path in its package. Bazel would take one of them for a package of its own."""
+    library = shared_library(folder / "libacme.so.1", "int acme;", "-Wl,-rpath,/opt/acme")
+    return {
+        "lib/libacme.so.1": library.read_bytes(),
+        "lib/libacme_engine.so.1": shared_library(folder / "libacme_engine.so.1").read_bytes(),
+        "include/acme/BUILD": b"not Starlark",
+        "include/acme/acme.h": b"",
+    }
+
+
+def check_acme_sandbox(sandbox, scratch, command):
+    """Every report knows the component, given only the sandbox. `command` runs gpu-sandbox."""
+    report = json.loads(command("verify", "--json", "--hashes", sandbox).stdout)
+    assert [each["reason"] for each in report["exceptions"]] == ["Acmé's own."]
+    assert (sandbox / "include/acme/BUILD").read_text() == "not Starlark"
+    assert (sandbox / "lib/libnvJitLink.so.13").exists()
+    assert "libacme.so.1\n└── libacme_engine.so.1  (dlopen)" in command("show", sandbox).stdout
+    assert "rocket skates" in command("show", sandbox, "--why", "libacme").stdout
+    assert "acme.tar" in command("pack", sandbox, "--split=component", "-o", scratch / "t").stdout
+    bill = {
+        each["name"]: each for each in json.loads(command("sbom", sandbox).stdout)["components"]
+    }
+    assert bill["acme"]["licenses"] == [{"expression": "MIT"}]

@@ -1,35 +1,26 @@
 """The cuda_sandbox macro."""
 
-load("@cuda_lock//:lock.bzl", "AVAILABLE", "CUDA_VERSION", "REPOSITORIES")
-load("//rules:patchelf.bzl", "patchelf")
-load("//rules/private:component.bzl", "component")
-load("//rules/private:macros.bzl", "helper_attrs")
-load("//rules/private:sandbox.bzl", "plugin_edits", "sandbox")
+load("@cuda_lock//:lock.bzl", "TOOLKITS")
+load("//rules/private:choice.bzl", "default_components")
+load("//rules/private:sandbox.bzl", "sandbox")
 load("//runtimes/cuda:components.bzl", "COMPONENTS", "RUNTIME")
-load(":choice.bzl", "closure", "manifest_name")
 
-_PLUGIN = "libpjrt_cuda"
+DEFAULT_COMPONENTS = default_components(COMPONENTS, TOOLKITS[""].offer)
 
-# The lock of an older plugin may lack some, such as NVSHMEM.
-DEFAULT_COMPONENTS = [name for name in COMPONENTS if COMPONENTS[name].get("default", True) and name in AVAILABLE]
-
-def _target(component, name):
-    return REPOSITORIES[component].same_package_label(name)
-
-def _plugin_part(name, plugin, helper):
-    edited = name + ".plugin"
-    patchelf(name = edited, src = plugin or _target(_PLUGIN, "so_files"), **(plugin_edits(RUNTIME) | helper))
-    placed = {edited: RUNTIME["plugin"]}
-    if not plugin:  # Its wheel names the licence and does not carry it.
-        placed[Label("//:LICENSE")] = "licenses/%s/LICENSE-Apache-2.0" % _PLUGIN
-    component(
-        name = name + "." + _PLUGIN,
-        component = _PLUGIN,
-        like = None if plugin else _target(_PLUGIN, "component"),
-        placed = placed,
-        **helper
+def _source(name, toolkit):
+    if toolkit not in TOOLKITS:
+        named = ", ".join([each for each in TOOLKITS if each]) or "none"
+        fail("\n%s: Unknown toolkit %r. Available: %s. Add one with cuda.toolkit(name = ...) in MODULE.bazel." % (name, toolkit, named))
+    found = TOOLKITS[toolkit]
+    return struct(
+        declared = found.declared,
+        guards = {"nccl_ep": Label("//runtimes/cuda:nccl_ep_capabilities")},
+        offer = found.offer,
+        runtime = RUNTIME,
+        shim = Label("//runtimes/cuda:zmlxcuda"),
+        table = COMPONENTS,
+        targets = {each: label.same_package_label("component") for each, label in found.repositories.items()},
     )
-    return name + "." + _PLUGIN
 
 def cuda_sandbox(
         name,
@@ -42,8 +33,10 @@ def cuda_sandbox(
         host_libraries = [],
         max_size = "",
         cacheable = False,
+        toolkit = "",
+        seal = "",
         **kwargs):
-    """A relocatable, sealed and verified directory that runs a PJRT CUDA plugin.
+    """A relocatable, sealed and verified directory with a program's whole CUDA runtime.
 
     The output groups `runtime`, `tools` and `headers` have its inputs by role, and `report` has
     what verification found.
@@ -51,38 +44,29 @@ def cuda_sandbox(
     Args:
       name: The target, and the name of the directory.
       components: The components to hold, by default `DEFAULT_COMPONENTS`. Each brings those that it
-        needs; the plugin brings `cuda_cudart` and `cuda_nvcc`. The others are not downloaded.
+        needs. The PJRT plugin is added, with `cuda_cudart` and `cuda_nvcc`, if the lock has it and
+        `without` does not name `libpjrt_cuda`. The others are not downloaded.
       plugin: Your own build of the plugin, unpatched, instead of the locked one.
       extra_srcs: More files. Shared libraries go to `lib/`; others keep their path in their package.
-      without: Components to take out of `components`.
+      without: Components to leave out.
       tools: Whether `bin/ptxas` and `bin/nvlink` go in.
-      headers: Whether the components' headers go in, under `include/`.
+      headers: Whether the components' headers go in, under `include/`, with all that they include.
       host_libraries: More libraries that may come from the host, as names or patterns.
       max_size: A size, such as `2.5GB`, above which the build fails and names the largest files.
-      cacheable: Lets assembly use Bazel's sandbox, caches and remote execution, at the cost of copies.
+      cacheable: Lets assembly use Bazel's sandbox and caches, at the cost of copies.
+      toolkit: The `name` of the `cuda.toolkit` to use. By default, the one with no name.
+      seal: What the launcher seals unless told otherwise: `plugin` or `process`. By default
+        `process` if there is no plugin or the lock was made for a framework, and else `plugin`.
       **kwargs: Common attributes, such as `visibility`, `tags` and `testonly`.
     """
-    if _PLUGIN in without:
-        fail("\n%s cannot be left out: a sandbox exists to run it." % _PLUGIN)
-    chosen = closure([_PLUGIN] + (DEFAULT_COMPONENTS if components == None else components), without)
-    if "cuda_compiler" in chosen and not tools:
-        fail("\n%s has `tools = False`, but its components run nvcc. Keep the tools." % name)
-    parts = [_target(each, "component") for each in chosen if each != _PLUGIN]
     sandbox(
         name = name,
-        runtime = RUNTIME,
-        runtime_version = CUDA_VERSION,
-        shim = Label("//runtimes/cuda:zmlxcuda"),
-        parts = [_plugin_part(name, plugin, helper_attrs(kwargs))] + parts,
-        extra_srcs = extra_srcs,
+        source = _source(name, toolkit),
+        components = components,
+        without = without,
+        plugin = plugin,
         max_size = max_size,
-        layout_attrs = {
-            "guards": [Label("//runtimes/cuda:nccl_ep_capabilities")] if "nccl_ep" in chosen else [],
-            "headers": headers,
-            "headers_of": [manifest_name(each) for one in chosen for each in COMPONENTS[one].get("runtime_headers", [])],
-            "host_libraries": host_libraries,
-            "tools": tools,
-        },
-        copy_attrs = {"execution_requirements": {}} if cacheable else {},
+        cacheable = cacheable,
+        plan_attrs = {"extra_srcs": extra_srcs, "headers": headers, "host_libraries": host_libraries, "seal": seal, "tools": tools},
         **kwargs
     )

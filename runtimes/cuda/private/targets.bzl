@@ -2,11 +2,11 @@
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load("//rules/private:component.bzl", "component", "unavailable")
+load("//rules/private:component.bzl", "unavailable", "unpacked_component")
 load("//rules/private:sandbox.bzl", "by_architecture")
 load("//rules/private:shipped_library.bzl", "shipped_library")
+load("//runtimes/cuda:components.bzl", "COMPONENTS")
 load("//runtimes/cuda:zlib.bzl", "ZLIB_COPTS", "ZLIB_LINKOPTS", "ZLIB_UNITS")
-load(":choice.bzl", "component_data", "manifest_name")
 
 _PUBLIC = ["//visibility:public"]
 
@@ -43,53 +43,43 @@ def _zlib():
     shipped_library(name = "lib/shipped", src = "lib/libz.so.1")
     return ["lib/shipped"]
 
-def unpacked_targets(name, version, roles):
+def unpacked_targets(name, found):
     """The targets of one architecture's files.
 
     Args:
       name: The component.
-      version: Its version.
-      roles: Each unpacked path, to its role.
+      found: What `actions/repository.py` says of it.
     """
-    native.exports_files(roles.keys())
-    files = {role: [path for path in roles if roles[path] == role] for role in ["runtime", "tool", "header", "license"]}
-    if name == "zlib1g":
-        files["runtime"] += _zlib()
-    component(
-        name = "component",
-        component = manifest_name(name),
-        version = version,
-        spdx = component_data(name)["license"],
-        index = "index.json",
-        visibility = _PUBLIC,
-        **files
-    )
+    compiled = _zlib() if COMPONENTS.get(name, {}).get("sources") else []
+    files = unpacked_component("component", found, compiled)
+    native.exports_files([path for paths in files.values() for path in paths if path not in compiled])
     groups = {
         name: files["runtime"] + files["tool"],
         "header_files": files["header"],
         "licenses": files["license"],
-        "so_files": [path for path in files["runtime"] if path.startswith("lib/")],
+        "so_files": found["libraries"] + compiled,
     }
     for target, srcs in groups.items():
         native.filegroup(name = target, srcs = srcs, visibility = _PUBLIC)
     for target, path in _FILES.get(name, {}).items():
-        if path in roles:
+        if path in found["roles"]:
             native.alias(name = target, actual = path, visibility = _PUBLIC)
         else:
-            message = "%s %s has no %s. Give the component an archive that has, with cuda.component." % (name, version, path)
+            message = "%s %s has no %s. Give the component an archive that has, with cuda.component." % (name, found["version"], path)
             unavailable(name = target, message = message, tags = ["manual"], visibility = _PUBLIC)
     cc_library(
         name = "headers",
-        hdrs = files["header"],
+        hdrs = [path for path in files["header"] if path.startswith("include/")],
         includes = ["include"] + (["include/cccl"] if name == "cuda_cccl" else []),
         visibility = _PUBLIC,
     )
 
-def hub_targets(name, repositories, missing):
+def hub_targets(name, hubs, repositories, missing):
     """Aliases that pick a component's repository by platform, so that only that one is fetched.
 
     Args:
       name: The component.
+      hubs: Each component of this toolkit, to its repository.
       repositories: Architecture to repository, for those that have the component.
       missing: What to say on the others.
     """
@@ -101,4 +91,5 @@ def hub_targets(name, repositories, missing):
         }
         native.alias(name = target, actual = by_architecture(**actual), visibility = _PUBLIC)
     if name == "cuda_cudart":
-        cc_library(name = "cuda", deps = [":headers", "@cuda_cccl//:headers", "@cuda_crt//:headers"], visibility = _PUBLIC)
+        included = ["@%s//:headers" % hubs[each] for each in COMPONENTS[name]["headers_require"]]
+        cc_library(name = "cuda", deps = [":headers"] + included, visibility = _PUBLIC)

@@ -1,6 +1,5 @@
 """The `rocm` module extension."""
 
-load("//runtimes/rocm:components.bzl", "COMPONENTS", "FOLDERS")
 load(":repository.bzl", "SELECTION_ATTRS", "rocm_repository")
 
 _DEFAULT = "rocm_debian"
@@ -27,7 +26,7 @@ def _sources(mctx):
 def _rocm_impl(mctx):
     sources = {_DEFAULT: {"lock": Label("//runtimes/rocm:debian.lock.json")}} | _sources(mctx)
     for name, attributes in sources.items():
-        rocm_repository(name = name, rules = json.encode([COMPONENTS, FOLDERS]), **(attributes | _fetching(mctx)))
+        rocm_repository(name = name, **(attributes | _fetching(mctx)))
     return mctx.extension_metadata(reproducible = True)
 
 rocm = module_extension(

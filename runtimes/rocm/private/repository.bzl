@@ -1,7 +1,7 @@
 """The repository rule behind the `rocm` extension."""
 
 load("//rules/private:repo_text.bzl", "file_url", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "clean_up", "host_tools", "local_path", "run_repo_tool", "scratch_path")
+load("//rules/private:repo_tool.bzl", "call_macro", "host_tools", "local_path", "run_repo_tool", "run_unpacking", "scratch_path")
 
 SELECTION_ATTRS = {
     "data": attr.string_list(
@@ -18,8 +18,6 @@ SELECTION_ATTRS = {
         doc = "ROCm trees, Debian packages, wheels, tar files, folders of packages or single libraries: absolute, or relative to the root module. Where two have a file, the first wins.",
     ),
 }
-
-_WATCHED = ["vendors/rocm/%s.py" % name for name in ["relocate", "selection", "sources", "unpack"]]
 
 def _fetch(rctx, tools, package):
     path = scratch_path(rctx, package["path"])
@@ -40,35 +38,25 @@ def _fetch(rctx, tools, package):
     return path
 
 def _repository_impl(rctx):
-    tools = host_tools(rctx, watch = _WATCHED)
+    tools = host_tools(rctx)
     paths = [local_path(rctx, text, "the `paths` of rocm.source") for text in from_tag(rctx, rctx.attr.paths)]
     if rctx.attr.lock:
         rctx.watch(rctx.attr.lock)
         packages = json.decode(run_repo_tool(rctx, tools, "rocm_lock", {"path": str(rctx.path(rctx.attr.lock))}))
         paths += [_fetch(rctx, tools, package) for package in packages]
 
-    rctx.report_progress("Unpacking ROCm")
-    found = json.decode(run_repo_tool(rctx, tools, "rocm_unpack", {
+    found = run_unpacking(rctx, tools, "rocm_unpack", {
         "data": from_tag(rctx, rctx.attr.data),
         "exclude": from_tag(rctx, rctx.attr.exclude),
         "paths": [str(path) for path in paths],
-    }))
-    clean_up(rctx)
-    for file in found["files"]:
-        rctx.watch(file)
-    for folder in found["folders"]:
-        rctx.path(folder).readdir(watch = "yes")
-
-    # As JSON in a string, whatever a file is called stays text.
-    call = "rocm_targets(json.decode(%r))" % json.encode(found["components"])
-    write_file(rctx, "BUILD.bazel", 'load(%r, "rocm_targets")\n\n%s\n' % (str(Label(":targets.bzl")), call))
+    })
+    write_file(rctx, "BUILD.bazel", call_macro(Label(":targets.bzl"), "rocm_targets", found = found))
 
 rocm_repository = repository_rule(
     implementation = _repository_impl,
     doc = "A ROCm, laid out as in a sandbox.",
     attrs = SELECTION_ATTRS | {
         "mirrors": attr.string_list(),
-        "rules": attr.string(doc = "The component data, so that a change to it unpacks again."),
         "use_apt": attr.bool(),
     },
 )

@@ -1,13 +1,7 @@
 """The rocm_sandbox macro."""
 
-load("//rules:patchelf.bzl", "patchelf")
-load("//rules/private:component.bzl", "component")
-load("//rules/private:macros.bzl", "helper_attrs")
-load("//rules/private:sandbox.bzl", "plugin_edits", "sandbox")
+load("//rules/private:sandbox.bzl", "sandbox")
 load("//runtimes/rocm:components.bzl", "COMPONENTS", "RUNTIME")
-load(":prune.bzl", "prune", "pruned_part")
-
-_PLUGIN = "libpjrt_rocm"
 
 def rocm_sandbox(
         name,
@@ -19,6 +13,7 @@ def rocm_sandbox(
         host_libraries = [],
         max_size = "",
         cacheable = False,
+        seal = "",
         **kwargs):
     """A relocatable, sealed and verified ROCm with only the kernels of the wanted GPUs.
 
@@ -38,45 +33,34 @@ def rocm_sandbox(
       without: Components to leave out, such as `rccl` or `development`.
       host_libraries: More libraries that may come from the host, as names or patterns.
       max_size: A size, such as `1GB`, above which the build fails and names the largest files.
-      cacheable: Lets pruning and assembly use Bazel's sandbox, caches and remote execution, at the
-        cost of copies.
+      cacheable: Lets assembly use Bazel's sandbox and caches, at the cost of copies.
+      seal: What the launcher seals unless told otherwise: `plugin`, the default, or `process`.
       **kwargs: Common attributes, such as `visibility`, `tags` and `testonly`.
     """
-    for each in without:
-        if each not in COMPONENTS:
-            fail("\n%r is no ROCm component. Choose from %s." % (each, ", ".join(COMPONENTS)))
-    helper = helper_attrs(kwargs)
     repository = native.package_relative_label(source or Label("@rocm_debian"))
-    parts = {each: repository.same_package_label(each) for each in COMPONENTS if each not in without}
-
-    if plugin:
-        patchelf(name = name + ".plugin", src = plugin, **(plugin_edits(RUNTIME) | helper))
-        parts[_PLUGIN] = name + ".plugin_part"
-        component(name = parts[_PLUGIN], component = _PLUGIN, placed = {name + ".plugin": RUNTIME["plugin"]}, **helper)
-    parts["extra"] = name + ".extra_part"
-    component(name = parts["extra"], component = "extra", loose = extra_srcs, **helper)
-
-    # Most kept files are hard links, which cannot cross the mounts of Bazel's sandbox.
-    requirements = {} if cacheable else {"no-cache": "1", "no-sandbox": "1"}
-    prune(
-        name = name + ".pruned",
-        execution_requirements = requirements,
-        gpu_targets = gpu_targets,
-        parts = parts.values(),
-        sandbox = "//%s:%s" % (native.package_name(), name),
-        **helper
-    )
-    halves = {"%s.%s_%s" % (name, each, half): (each, half) for each in parts for half in ["rest", "data"]}
-    for target, (each, half) in halves.items():
-        pruned_part(name = target, component = each, half = half, pruned = name + ".pruned", **helper)
+    everything = COMPONENTS.keys()  # Which of them a source has shows only once it is fetched.
     sandbox(
         name = name,
-        runtime = RUNTIME,
-        runtime_version = "",
-        shim = Label("//runtimes/rocm:zmlxrocm"),
-        parts = halves.keys(),
+        source = struct(
+            declared = {},
+            guards = {},
+            offer = {"available": everything, "components": everything, "headers": True, "version": ""},
+            runtime = RUNTIME,
+            shim = Label("//runtimes/rocm:zmlxrocm"),
+            table = COMPONENTS,
+            targets = {each: repository.same_package_label(each) for each in everything},
+        ),
+        components = None,
+        without = without,
+        plugin = plugin,
         max_size = max_size,
-        layout_attrs = {"headers": True, "host_libraries": host_libraries},
-        copy_attrs = {"execution_requirements": requirements},
+        cacheable = cacheable,
+        plan_attrs = {
+            "extra_srcs": extra_srcs,
+            "gpu_targets": gpu_targets,
+            "gpu_targets_flag": Label("//runtimes/rocm:gpu_targets"),
+            "host_libraries": host_libraries,
+            "seal": seal,
+        },
         **kwargs
     )

@@ -1,4 +1,4 @@
-"""What Bazel's actions and repository rules run: `gpu-sandbox _action MODULE REQUEST.json`.
+"""What Bazel's actions and repository rules run, through `tools/launch.py`.
 
 Each module has `run(request)`. The requests are private to the rules of the same release.
 """

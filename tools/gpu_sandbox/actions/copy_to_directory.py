@@ -1,5 +1,8 @@
 """The action of the `copy_to_directory` rule."""
 
+import json
+from pathlib import Path
+
 from gpu_sandbox.actions import Request
 from gpu_sandbox.tree.filters import Filters
 from gpu_sandbox.tree.place import place_all
@@ -11,6 +14,8 @@ def run(request: Request) -> None:
     sources = (Source(*row) for row in request["sources"])
     filters = Filters(**request["filters"])
     placements = plan(request["label"], sources, filters, request["allow_overwrites"])
+    for file in request.get("placements", ()):
+        placements |= json.loads(Path(file).read_bytes())
     for path, linked in place_all(
         placements,
         request["out"],

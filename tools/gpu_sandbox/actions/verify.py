@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gpu_sandbox.actions import Request
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.cli.vendors import verify_directory
 from gpu_sandbox.model import size_limit
+from gpu_sandbox.vendors.interface import verify_directory
 from gpu_sandbox.verify.report import render
 
 

@@ -31,7 +31,9 @@ class Gatherer:
     def gather(self, unpacker: Unpacker, package: Package) -> None:
         """Give `unpacker` the files of `package`."""
         # The lock lists neither headers nor sources, so only the archive can give those.
-        needs_archive = unpacker.headers or unpacker.component.sources
+        component = unpacker.component
+        wants_headers = unpacker.headers and (component.headers or component.development)
+        needs_archive = wants_headers or component.sources
         lacking = [] if needs_archive else self._take_local(unpacker, package)
         if not needs_archive and not lacking:
             return

@@ -5,17 +5,20 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from gpu_sandbox import elf
+from gpu_sandbox.assembly.plan import Part, PartFile
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.model.manifest import Origin
 from gpu_sandbox.packages import archive
 from gpu_sandbox.packages.lock import LockedFile
 from gpu_sandbox.spec.components import Component
+from gpu_sandbox.spec.names import is_library
 
 SOURCE_ROLE = "source"
 _LICENSE = re.compile(r"(licen[sc]e|copying|copyright|eula|notice)([.-].*)?", re.I)
 _LICENSE_DEPTH = 3  # NAME.dist-info/licenses/FILE; deeper ones are of other things.
-_UNUSABLE = re.compile(r"[\x00-\x1f\x7f:\\]")  # In a Bazel label.
 
 
 @dataclass
@@ -25,7 +28,6 @@ class Unpacker:
     component: Component
     root: Path
     major: str  # Of the runtime's version.
-    plugin_path: str
     headers: bool = True
     on_progress: Callable[[int], None] = lambda count: None
     files: dict[str, LockedFile] = field(default_factory=dict)
@@ -37,9 +39,10 @@ class Unpacker:
         For a wheel whose own hash has been checked, `locked` has the lock's hashes of its files.
         A file for which the wheel states one of them need not be hashed a second time.
         """
-        if self.component.plugin and source.is_file() and elf.is_elf(source):
-            self.take(archive.file_member(source, ""), "runtime", self.plugin_path, str(source))
-            return {self.plugin_path: self.files[self.plugin_path]}
+        if source.is_file() and elf.is_elf(source):  # One library, whatever it is called.
+            renamed = next(iter(self.component.renamed), None)
+            path = self.take(archive.file_member(source, ""), "runtime", renamed, str(source))
+            return {path: self.files[path]}
         taken = {}
         seen: set[Path] = set()
         for member in archive.members(source):
@@ -60,8 +63,12 @@ class Unpacker:
         incoming = self.root / f".incoming-{self.component.name}"
         entry = LockedFile(role, member.size, archive.extract(member, incoming, sha256=sha256))
         self.on_progress(member.size)
-        path = path or f"{self.component.library_dir}/{_soname(incoming, origin)}"
-        if _UNUSABLE.search(path):
+        if not path:
+            name = library_file_name(
+                read_facts(incoming, origin), origin.rpartition("/")[2], origin
+            )
+            path = f"{self.component.library_dir}/{name}"
+        if not is_usable_name(path):
             cause = "has a colon, backslash or control character in its name"
             raise GpuSandboxError(origin, cause, "Rename it, or use the published archive.")
         if role == "license" and self.files.get(path, entry) != entry:
@@ -82,7 +89,9 @@ class Unpacker:
 
     def check_found(self, sources: Iterable[object]) -> None:
         """Refuse sources that turned out not to hold the component."""
-        wanted = (*self.component.plugin, *self.component.libraries, *self.component.tools)
+        component = self.component
+        renamed = [name for names in component.renamed.values() for name in names]
+        wanted = (*renamed, *component.libraries, *component.tools, *component.data)
         roles = ("runtime", "tool") if wanted else ("header", SOURCE_ROLE)
         if (wanted or self.headers) and not any(f.role in roles for f in self.files.values()):
             raise GpuSandboxError(
@@ -91,28 +100,46 @@ class Unpacker:
                 "Check that it is the right folder or archive.",
             )
 
+    def part(self, version: str, packages: Iterable[Origin], sealing_edits: dict[str, Any]) -> Part:
+        """What has been taken, less the sources that are still to be compiled."""
+        files = {
+            path: PartFile(
+                str(self.root / path),
+                entry.role,
+                entry.sha256,
+                pending_edits=sealing_edits if path in self.component.sealed_by_edits else {},
+            )
+            for path, entry in sorted(self.files.items())
+            if entry.role != SOURCE_ROLE
+        }
+        return Part(self.component.manifest_name, files, version, tuple(packages))
+
     def _choose(self, name: str) -> tuple[str, str | None] | None:
         """The role and path of a member that is wanted."""
         component, parts = self.component, name.split("/")
         if "stubs" in parts:
             return None
         is_license = _LICENSE.fullmatch(parts[-1])
-        license_path = f"licenses/{component.replaces or component.name}/{parts[-1]}"
+        license_path = f"licenses/{component.manifest_name}/{parts[-1]}"
         if component.sources:
             below = _below(name, component.sources)
             if below == parts[-1] and is_license:
                 return "license", license_path
             is_source = below and re.fullmatch(r"(arch/generic/)?[\w.-]+\.(c|h|in|empty)", below)
             return (SOURCE_ROLE, f"src/{below}") if is_source else None
-        if _ends_with(parts, component.plugin):
-            return "runtime", self.plugin_path
-        if _ends_with(parts, (each.format(major=self.major) for each in component.libraries)):
-            return ("runtime", None) if re.search(r"\.so(\.\d+)*$", name) else None
+        for renamed, published_names in component.renamed.items():
+            if _ends_with(parts, published_names):
+                return "runtime", renamed
+        if _ends_with(parts, (each.replace("{major}", self.major) for each in component.libraries)):
+            return ("runtime", None) if is_library(name) else None
         for role, paths in (("tool", component.tools), ("runtime", component.data)):
             if path := next((path for path in paths if _ends_with(parts, [path])), None):
-                return role, path
+                return role, "/".join(parts[-1 - path.count("/") :])
         if is_license and len(parts) <= _LICENSE_DEPTH:
             return "license", license_path
+        for pattern, folder in component.development.items() if self.headers else ():
+            if _ends_with(parts, [pattern]):
+                return "header", f"{folder}/{parts[-1]}"
         below = _below(name, component.headers) if self.headers and component.headers else ""
         return ("header", f"include/{below}") if below and not below.endswith(".py") else None
 
@@ -125,11 +152,33 @@ def _below(name: str, folder: str) -> str:
     return f"/{name}".partition(f"/{folder}/")[2]
 
 
-def _soname(path: Path, origin: str) -> str:
+def check_version(component: Component, version: str) -> None:
+    """Refuse a version below the component's minimum. One that is not a version number passes."""
+    given, least = (
+        [*map(int, re.findall(r"\d+", v))] for v in (version, component.minimum_version)
+    )
+    if given and given < least:
+        remedy = f"Lock or name version {component.minimum_version} or later."
+        raise GpuSandboxError(component.name, f"version {version} is too old", remedy)
+
+
+def is_usable_name(path: str) -> bool:
+    """Whether `path` can be part of a Bazel label."""
+    return not re.search(r"[\x00-\x1f\x7f:\\]", path)
+
+
+def read_facts(file: Path, origin: str) -> elf.Facts:
+    """An unpacked library's facts. Errors name `origin`, which is how the user knows the file."""
     try:
-        soname = elf.read(path).soname or origin.rpartition("/")[2]
+        return elf.read(file)
     except GpuSandboxError as error:
         raise GpuSandboxError(origin, error.cause, error.remedy) from error
-    if "/" in soname or soname.startswith("."):
-        raise GpuSandboxError(origin, f"has the soname {soname!r}", "Use the published library.")
-    return soname
+
+
+def library_file_name(facts: elf.Facts, published_name: str, origin: str) -> str:
+    """What a library is called in a sandbox: its soname, if it has one."""
+    name = facts.soname or published_name
+    if "/" in name or name.startswith("."):
+        cause = f"has the soname {name!r}, which is not a plain file name"
+        raise GpuSandboxError(origin, cause, "Use the published library, or leave this one out.")
+    return name

@@ -5,6 +5,8 @@ import functools
 from pathlib import Path
 from typing import Any
 
+LOADED_FILES: list[Path] = []  # Those that `load_data` has read.
+
 
 def runtimes_dir() -> Path:
     """The folder that holds `common/`, `cuda/` and `rocm/`."""
@@ -21,6 +23,7 @@ def apache_license() -> Path:
 @functools.cache
 def load_data(name: str) -> dict[str, Any]:
     """The constants of a `.bzl` file made of literals, which Starlark loads as it is."""
+    LOADED_FILES.append(runtimes_dir() / name)
     tree = ast.parse((runtimes_dir() / name).read_bytes())
     return {
         ast.unparse(statement.targets[0]): ast.literal_eval(statement.value)

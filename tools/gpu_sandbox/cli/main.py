@@ -1,71 +1,70 @@
-"""Picks the subcommand, imports only that one, and turns errors into messages."""
+"""Finds the command, imports only that one, and turns errors into messages."""
 
+import contextlib
 import importlib
-import json
-import os
-import signal
+import pkgutil
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from gpu_sandbox import __version__
-from gpu_sandbox.base.errors import GpuSandboxError, from_os_error
-
-# Each is a module here with `main(argv) -> int`.
-COMMANDS = {
-    "assemble": "make a sandbox from a lock, without Bazel",
-    "verify": "prove that a sandbox is complete, without running it",
-    "run": "run a command so that JAX uses a sandbox",
-    "doctor": "check this host, and load every library of a sandbox",
-    "show": "print a sandbox's sizes and dependencies",
-    "diff": "say what differs between two sandboxes",
-    "pack": "write a sandbox as reproducible tar layers",
-    "sbom": "write a sandbox's CycloneDX bill of materials",
-    "lock": "write a lock for a plugin version",
-    "prune": "copy a ROCm tree, keeping the kernels of some GPUs only",
-    "patchelf": "read and edit ELF files, with patchelf's flags",
-}
+from gpu_sandbox.base.exits import exit_code_of
+from gpu_sandbox.base.printing import PrintableStream
+from gpu_sandbox.cli import commands
 
 
-def _usage() -> str:
-    rows = "".join(f"  {name:<10}{summary}\n" for name, summary in COMMANDS.items())
-    return f"usage: gpu-sandbox COMMAND [--help] ...\n\n{rows}"
+def _import_commands(names: Sequence[str]) -> dict[str, ModuleType]:
+    return {name: importlib.import_module(f"{commands.__name__}.{name}") for name in names}
+
+
+def _parse_and_run(modules: dict[str, ModuleType], argv: list[str]) -> int:
+    """absl adds --flagfile and --verbosity to each command's own flags."""
+    import logging
+
+    from absl import logging as absl_logging
+    from absl.flags import argparse_flags
+
+    parser = argparse_flags.ArgumentParser(prog="gpu-sandbox", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"gpu-sandbox {__version__}")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, module in modules.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
+        if hasattr(module, "add_arguments"):
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run, usage_error=subparser.error)
+    options = parser.parse_args(argv)
+    absl_logging.use_absl_handler()
+    absl_logging.get_absl_handler().setFormatter(logging.Formatter("gpu-sandbox: %(message)s"))
+    with contextlib.redirect_stdout(PrintableStream(sys.stdout)):
+        return int(options.run(options))
 
 
 def _dispatch(argv: list[str]) -> int:
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     name = argv[0] if argv else ""
-    if name in COMMANDS:
-        return int(importlib.import_module(f"gpu_sandbox.cli.commands.{name}").main(argv[1:]))
     if name == "_action":
-        with open(argv[2], encoding="utf-8", errors="surrogateescape") as stream:
-            request = json.load(stream)
-        importlib.import_module(f"gpu_sandbox.actions.{argv[1]}").run(request)
-    elif name == "--version":
-        print(f"gpu-sandbox {__version__}")
-    elif name in ("-h", "--help", "help"):
-        print(_usage(), end="")
-    else:
-        unknown = f"gpu-sandbox: there is no command {name!r}.\n" if name else ""
-        print(unknown + _usage(), end="", file=sys.stderr)
-        return 2
-    return 0
+        return int(importlib.import_module("gpu_sandbox.actions.main").main(argv[1:]))
+    if name not in names:
+        return _parse_and_run(_import_commands(names), ["--help"] if name == "help" else argv)
+    modules = _import_commands([name])
+    if hasattr(modules[name], "main"):  # Its arguments follow another program's rules.
+        return int(modules[name].main(argv[1:]))
+    return _parse_and_run(modules, argv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
-    # Unwinding on SIGTERM removes partial outputs.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if hasattr(sys.stdout, "reconfigure"):  # File and symbol names need not be UTF-8.
-        sys.stdout.reconfigure(errors="surrogateescape")
-    try:
-        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
-        return code
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except (GpuSandboxError, OSError) as error:
-        message = from_os_error(error) if isinstance(error, OSError) else error
-        print(f"gpu-sandbox: {message}", file=sys.stderr)
-        return 1
+    return exit_code_of(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+
+
+class _Summaries(dict[str, str]):
+    """Until every command has `add_arguments`."""
+
+    def __missing__(self, name: str) -> str:
+        return _import_commands([name])[name].__doc__ or ""
+
+
+COMMANDS = _Summaries()

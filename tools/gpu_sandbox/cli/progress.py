@@ -4,15 +4,18 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
+from gpu_sandbox.assembly.build import Progress
 from gpu_sandbox.base.units import format_size
-from gpu_sandbox.vendors.cuda.assembly import Progress
 
 
 class _Lines:
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self) -> None:
+        self._count = 0
         self._sizes: dict[str, int] = {}
         self._finished: list[str] = []
+
+    def expect(self, count: int) -> None:
+        self._count = count
 
     def start(self, name: str, size: int) -> None:
         self._sizes[name] = 0
@@ -38,6 +41,9 @@ class _Bars:
         self.display = progress.Progress(*columns, console=console.Console(stderr=True))
         self._tasks: dict[str, progress.TaskID] = {}
 
+    def expect(self, count: int) -> None:
+        pass  # Each gets its bar as it starts.
+
     def start(self, name: str, size: int) -> None:
         self._tasks[name] = self.display.add_task(name, total=size or None)
 
@@ -50,11 +56,11 @@ class _Bars:
 
 
 @contextlib.contextmanager
-def show_progress(count: int) -> Iterator[Progress]:
-    """A display for `count` components, on standard error."""
+def show_progress() -> Iterator[Progress]:
+    """A display on standard error."""
     if sys.stderr.isatty():
         bars = _Bars()
         with bars.display:
             yield bars
     else:
-        yield _Lines(count)
+        yield _Lines()

@@ -1,17 +1,14 @@
 """Which file of a sandbox loads which: `DT_NEEDED` from the files, the rest from component data."""
 
-import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gpu_sandbox import elf
-from gpu_sandbox.model.inventory import Inventory
-from gpu_sandbox.spec.components import host_libraries, matches, stem
+from gpu_sandbox.model.sandbox import Sandbox
+from gpu_sandbox.spec.names import matches, stem
 
 # Strongest first: DT_NEEDED, a dlopen that must work, a tool or data file, a dlopen that may fail.
 KINDS = ("needed", "dlopen", "uses", "optional")
-_GLIBC = re.compile(r"GLIBC_([0-9]{1,4}(?:\.[0-9]{1,4})*)")
 
 
 @dataclass(frozen=True)
@@ -29,8 +26,7 @@ class Graph:
     """`edges` has each library, tool and named data file, with what it loads."""
 
     edges: dict[str, list[Edge]]
-    plugin: str  # A path, which a sandbox may lack.
-    glibc: str  # The oldest that runs every file; empty if none says.
+    entry_point: str  # The path that programs open first, which a sandbox may lack.
 
     def inside(self) -> list[Edge]:
         """The edges between files of the sandbox."""
@@ -42,11 +38,11 @@ class Graph:
         return sorted({e.target for e in edges if e.found == "host"})
 
     def roots(self) -> list[str]:
-        """The fewest files from which all can be reached: the plugin, then what nothing loads."""
+        """The fewest files from which all can be reached: the entry point comes first."""
         loaded = {edge.target for edge in self.inside()}
         roots: list[str] = []
         reached: set[str] = set()
-        for path in sorted(self.edges, key=lambda path: (path != self.plugin, path in loaded)):
+        for path in sorted(self.edges, key=lambda p: (p != self.entry_point, p in loaded)):
             if path not in reached:
                 roots.append(path)
                 reached |= {path, *self.arrivals(path)}
@@ -64,87 +60,52 @@ class Graph:
         return arrivals
 
 
-def build(sandbox: Inventory) -> Graph:
-    """Read the dynamic section of each library and tool."""
-    runtime = sandbox.runtime
-    code = [
-        path
-        for path, entry in sandbox.files.items()
-        if entry.role == "tool" or (entry.role == "runtime" and ".so." in path + ".")
-    ]
-    facts = {p: elf.read(sandbox.directory / p) for p in code if elf.is_elf(sandbox.directory / p)}
-    # A compatibility driver in a subfolder stands in for the host's, and only at times.
-    libraries = {
-        path.rpartition("/")[2]: path
-        for path in sorted(facts, key=lambda path: path.rpartition("/")[0] == "lib")
-        if not matches(stem(path), runtime.driver)
-    }
-    used = list(_plugin_uses(sandbox))
-    edges = {}
-    for path in sorted({*facts, *used}):
-        found = [
-            *_needed(sandbox, path, facts[path].needed if path in facts else (), libraries),
-            *_opened(sandbox, path, libraries),
-            *(Edge(path, target, "uses") for target in used if path == runtime.plugin),
-        ]
+def build(sandbox: Sandbox) -> Graph:
+    """The edges from each library and program."""
+    edges: dict[str, list[Edge]] = {}
+    for path in sandbox.binaries:
+        found = [*_linked(sandbox, path), *_declared(sandbox, path)]
         strongest: dict[str, Edge] = {}
         for edge in sorted(found, key=lambda edge: (KINDS.index(edge.kind), edge.target)):
             if edge.target != path:
                 strongest.setdefault(edge.target, edge)
+            if edge.kind == "uses":
+                edges.setdefault(edge.target, [])
         edges[path] = list(strongest.values())
-    # A plugin for a library that the sandbox lacks is optional, and so are its demands.
-    lacking = {
-        e.source for es in edges.values() for e in es if (e.kind, e.found) == ("needed", "absent")
-    }
-    return Graph(
-        edges, runtime.plugin, _oldest_glibc(facts[path] for path in facts.keys() - lacking)
-    )
+    return Graph(dict(sorted(edges.items())), sandbox.runtime.plugin)
 
 
-def _oldest_glibc(files: Iterable[elf.Facts]) -> str:
-    names = {name for each in files for needs in each.version_needs.values() for name in needs}
-    versions = [
-        [int(number) for number in found[1].split(".")]
-        for name in names
-        # Packed relocations came with 2.36, under a name with no number.
-        if (found := _GLIBC.fullmatch(name.replace("ABI_DT_RELR", "2.36")))
-    ]
-    return ".".join(map(str, max(versions, default=[])))
-
-
-def _needed(
-    sandbox: Inventory, path: str, names: tuple[str, ...], libraries: dict[str, str]
-) -> Iterator[Edge]:
-    allowed = sandbox.manifest.host_libraries if sandbox.manifest else ()
-    driver = sandbox.runtime.driver
-    for name in names:
-        beside = f"{path.rpartition('/')[0]}/{name}"
-        if name in libraries or beside in sandbox.files:
-            yield Edge(path, beside if beside in sandbox.files else libraries[name], "needed")
+def _linked(sandbox: Sandbox, path: str) -> Iterator[Edge]:
+    for name in sandbox.binaries[path].facts.needed:
+        if found := sandbox.find(name, path):
+            yield Edge(path, found, "needed")
         else:
-            host = name in host_libraries() or matches(stem(name), [*driver, *map(stem, allowed)])
-            yield Edge(path, name, "needed", "host" if host else "absent")
+            yield Edge(path, name, "needed", "host" if sandbox.is_host(name) else "absent")
 
 
-def _opened(sandbox: Inventory, path: str, libraries: dict[str, str]) -> Iterator[Edge]:
-    for component in sandbox.runtime.components.values():
-        for kind, table in (("dlopen", component.loads), ("optional", component.optional_loads)):
-            for wanted in (w for key in table if matches(stem(path), [key]) for w in table[key]):
-                targets = [p for name, p in libraries.items() if matches(stem(name), [wanted])]
-                yield from (Edge(path, target, kind) for target in targets)
-                if not targets:
-                    yield Edge(path, wanted, kind, "absent")
+def _declared(sandbox: Sandbox, path: str) -> Iterator[Edge]:
+    component = sandbox.component_of(path)
+    if not component:
+        return
+    for kind, table in (("dlopen", component.loads), ("optional", component.optional_loads)):
+        for wanted in entries_for(path, table):
+            targets = [p for name, p in sandbox.libraries.items() if matches(name, [wanted])]
+            yield from (Edge(path, target, kind) for target in targets)
+            if not targets:
+                yield Edge(path, wanted, kind, "absent")
+    for used in entries_for(path, component.uses):
+        if used in sandbox.files:
+            yield Edge(path, used, "uses")
 
 
-def _plugin_uses(sandbox: Inventory) -> Iterator[str]:
-    """The tools and data files that the components which the plugin requires name one by one."""
-    runtime = sandbox.runtime
-    if plugin := runtime.owner(runtime.plugin):
-        for component in runtime.closure([plugin.name]):
-            yield from (p for p in component.tools + component.data if p in sandbox.files)
+def entries_for(path: str, table: Mapping[str, Sequence[str]]) -> list[str]:
+    """What one of a component's tables, such as `loads`, lists for the file `path`."""
+    return [
+        entry for key, entries in table.items() if matches(stem(path), [key]) for entry in entries
+    ]
 
 
-def component_edges(sandbox: Inventory, graph: Graph) -> dict[tuple[str, str], str]:
+def component_edges(sandbox: Sandbox, graph: Graph) -> dict[tuple[str, str], str]:
     """The strongest kind of edge from one component to another."""
     kinds: dict[tuple[str, str], str] = {}
     for edge in sorted(graph.inside(), key=lambda edge: KINDS.index(edge.kind)):

@@ -1,4 +1,4 @@
-"""`manifest.json`: what a sandbox holds and where each file came from."""
+"""`manifest.json`: what a sandbox holds, where each file came from, and how to judge it."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -8,10 +8,12 @@ from typing import Any
 from gpu_sandbox.base import records
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.text import json_bytes
+from gpu_sandbox.spec.components import Runtime, load_runtime, runtime_names
+from gpu_sandbox.spec.names import ROLES
 
 NAME = "manifest.json"
-FORMAT_VERSION = 1
-ROLES = ("runtime", "tool", "header", "license")
+FORMAT_VERSION = 2
+_NAME_A_SANDBOX = "Name a sandbox made by Bazel or by `gpu-sandbox assemble`."
 
 
 @dataclass(frozen=True)
@@ -51,40 +53,81 @@ class FileEntry:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`files` is keyed by path in the sandbox, and lists every file but the manifest itself.
-
-    `host_libraries` are the names, beyond the host policy, that its maker lets come from the host.
-    `has_tools` is false where the tools were left out on purpose.
-    """
+    """`files` is keyed by path in the sandbox, and lists every file but the manifest itself."""
 
     runtime: str
     runtime_version: str
     architecture: str
     components: dict[str, ComponentEntry]
     files: dict[str, FileEntry]
-    host_libraries: tuple[str, ...] = ()
-    has_tools: bool = True
+    host_libraries: tuple[str, ...] = ()  # More that its maker lets come from the host.
+    has_tools: bool = True  # False where the tools were left out on purpose.
     format_version: int = FORMAT_VERSION
+    # The rest is new in format 2.
+    seal: str = "plugin"  # What `run` seals unless told otherwise: `plugin` or `process`.
+    trimmed: tuple[str, ...] = ()  # The paths that `trim` removed.
+    definition: Runtime | None = None  # The component data that it was built with.
 
     def __post_init__(self) -> None:
-        for name in self.components:
+        for name in (*self.components, *self.trimmed):
             records.check_relative(name)
         for path, entry in self.files.items():
             records.check_relative(path)
             if entry.component not in self.components:
-                raise records.FieldError(f"{path} is of the unlisted component {entry.component!r}")
+                cause = f"{path} belongs to the component {entry.component!r}, which is not listed"
+                raise records.FieldError(cause)
+
+    def described_runtime(self) -> Runtime:
+        """Its own component data. Format 1 has none, so the shipped data stands in."""
+        return self.definition or load_runtime(self.runtime)
+
+    def title(self) -> str:
+        """Such as `cuda 13.0 for x86_64`."""
+        return " ".join(f"{self.runtime} {self.runtime_version} for {self.architecture}".split())
 
     def to_bytes(self) -> bytes:
-        """The contents of `manifest.json`."""
-        return json_bytes(dataclasses.asdict(self))
+        """The contents of `manifest.json`, in the newest format."""
+        document = dataclasses.asdict(dataclasses.replace(self, definition=None))
+        definition = _without_defaults(self.described_runtime())
+        return json_bytes({**document, "definition": definition, "format_version": FORMAT_VERSION})
+
+
+def _without_defaults(value: Any) -> Any:
+    """Component data as JSON. Most of its fields are unused in most components."""
+    if dataclasses.is_dataclass(value):
+        fields = ((each, getattr(value, each.name)) for each in dataclasses.fields(value))
+        return {f.name: _without_defaults(v) for f, v in fields if v not in (f.default, {})}
+    if isinstance(value, dict):
+        return {key: _without_defaults(each) for key, each in value.items()}
+    return [*map(_without_defaults, value)] if isinstance(value, tuple) else value
+
+
+def read_file(path: Path, remedy: str = "Build the sandbox again.") -> Manifest:
+    """A manifest, less any fields that a later release added."""
+    return records.read_versioned(Manifest, path, FORMAT_VERSION, remedy, ignore_unknown=True)
 
 
 def read(directory: Path) -> Manifest:
     """The manifest of the sandbox in `directory`."""
-    path = directory / NAME
-    if not path.exists():
+    if not (directory / NAME).exists():
         cause = f"has no {NAME}" if directory.is_dir() else "is not a folder"
-        raise GpuSandboxError(
-            directory, cause, "Name a sandbox made by Bazel or by `gpu-sandbox assemble`."
-        )
-    return records.read_versioned(Manifest, path, FORMAT_VERSION, "Build the sandbox again.")
+        raise GpuSandboxError(directory, cause, _NAME_A_SANDBOX)
+    return read_file(directory / NAME)
+
+
+def runtime_of(directory: Path) -> Runtime:
+    """The component data of the sandbox in `directory`, which need not have a manifest."""
+    if (directory / NAME).exists():
+        return read(directory).described_runtime()
+    return detect_runtime(directory)
+
+
+def detect_runtime(directory: Path) -> Runtime:
+    """The shipped runtime whose shim or plugin is in `directory`."""
+    runtimes = [load_runtime(name) for name in runtime_names()]
+    for runtime in runtimes:
+        if (directory / "lib" / runtime.shim).exists() or (directory / runtime.plugin).exists():
+            return runtime
+    shims = " or ".join(f"lib/{runtime.shim}" for runtime in runtimes)
+    cause = f"is not a sandbox: it has no {shims}" if directory.is_dir() else "is not a folder"
+    raise GpuSandboxError(directory, cause, _NAME_A_SANDBOX)

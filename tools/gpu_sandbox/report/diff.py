@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_sandbox.base import records
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
-from gpu_sandbox.model import graph, inventory, manifest
+from gpu_sandbox.model import graph, manifest
 from gpu_sandbox.model.manifest import ComponentEntry, FileEntry, Manifest
-from gpu_sandbox.spec.components import stem
+from gpu_sandbox.model.needs import oldest_glibc
+from gpu_sandbox.model.sandbox import Sandbox, by_component
+from gpu_sandbox.spec.names import is_library, stem
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,13 @@ def load(path: Path) -> Side:
         raise GpuSandboxError(path, "does not exist", "Name a sandbox or its manifest.json.")
     if not path.is_dir():
         remedy = "Name a sandbox or its manifest.json."
-        listed = records.read_versioned(Manifest, path, manifest.FORMAT_VERSION, remedy)
+        listed = manifest.read_file(path, remedy)
         return Side(None, _facts(listed), listed.components, listed.files)
-    sandbox = inventory.take(path)
+    sandbox = Sandbox(path)
     loads = graph.build(sandbox)
     facts = _facts(sandbox.manifest) if sandbox.manifest else {"runtime": sandbox.runtime.name}
-    facts |= {"glibc": loads.glibc, "host_libraries": " ".join(loads.host())}
-    names = {*inventory.by_component(sandbox.files)}
+    facts |= {"glibc": oldest_glibc(sandbox), "host_libraries": " ".join(loads.host())}
+    names = {*by_component(sandbox.files)}
     names |= {*(sandbox.manifest.components if sandbox.manifest else ())}
     return Side(path, facts, {name: sandbox.component(name) for name in names}, sandbox.files)
 
@@ -141,7 +142,7 @@ def _by_stem(paths: Iterable[str]) -> dict[tuple[str, str], list[str]]:
     groups = defaultdict(list)
     for path in sorted(paths, key=_numbers):
         # Some libraries carry their version before the `.so`, as libLLVM-17.so.1 does.
-        name = re.sub(r"-[0-9.]+$", "", stem(path)) if ".so." in path + "." else stem(path)
+        name = re.sub(r"-[0-9.]+$", "", stem(path)) if is_library(path) else stem(path)
         groups[os.path.dirname(path), name].append(path)
     return groups
 

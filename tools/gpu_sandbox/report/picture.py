@@ -8,7 +8,8 @@ from itertools import pairwise
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.model.graph import Graph, component_edges
-from gpu_sandbox.model.inventory import Inventory, by_component
+from gpu_sandbox.model.needs import oldest_glibc
+from gpu_sandbox.model.sandbox import Sandbox, by_component
 from gpu_sandbox.report.picture_layout import Layout, Pair, Slot, lay_out
 
 MAX_COMPONENTS = 60
@@ -47,18 +48,18 @@ _PAINT = """\
 .edge.uses{{stroke:{uses}}}.tip.uses{{fill:{uses}}}"""
 
 
-def draw(sandbox: Inventory, graph: Graph) -> bytes:
-    """The picture: a card for each component, the plugin or what nothing loads leftmost."""
+def draw(sandbox: Sandbox, graph: Graph) -> bytes:
+    """A card for each component, with the entry point or what nothing loads leftmost."""
     groups = by_component(sandbox.files)
     if not 0 < len(groups) <= MAX_COMPONENTS:
         cause = f"has {len(groups)} components, and a picture holds 1 to {MAX_COMPONENTS}"
         raise GpuSandboxError(sandbox.directory, cause, "Use the tree or --json.")
     sizes = {name: sum(e.size for e in files.values()) for name, files in groups.items()}
     names = sorted(sizes, key=lambda name: -sizes[name])
-    plugin = sandbox.files.get(sandbox.runtime.plugin)
+    entry_point = sandbox.files.get(graph.entry_point)
     kinds = component_edges(sandbox, graph)
     loaded = {target for _, target in kinds}
-    root = plugin.component if plugin else min(names, key=loaded.__contains__)
+    root = entry_point.component if entry_point else min(names, key=loaded.__contains__)
     layout = lay_out(root, names, kinds, _CARD_HEIGHT + _GAP, _LANE)
     last = max(layout.nodes.values(), key=lambda slot: slot.column)
     width = max(_left(last) + _CARD_WIDTH + _MARGIN, _LEAST_WIDTH)
@@ -67,8 +68,8 @@ def draw(sandbox: Inventory, graph: Graph) -> bytes:
         _PAINT.format_map({key: pair[theme] for key, pair in _COLOURS.items()}) for theme in (0, 1)
     )
     summary = f"{format_size(sum(sizes.values()))} in {len(sandbox.files):,} files"
-    if graph.glibc:
-        summary += f", for glibc {graph.glibc} or later"
+    if glibc := oldest_glibc(sandbox):
+        summary += f", for glibc {glibc} or later"
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{width}" height="{height:g}"'
         f' viewBox="0 0 {width} {height:g}">',

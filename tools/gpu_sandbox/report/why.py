@@ -7,8 +7,9 @@ from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model.graph import Edge, Graph
-from gpu_sandbox.model.inventory import Inventory, by_component
-from gpu_sandbox.spec.components import LOADER, OWN_COMPONENT, stem
+from gpu_sandbox.model.sandbox import Sandbox, by_component
+from gpu_sandbox.spec.components import OWN_COMPONENT
+from gpu_sandbox.spec.names import LOADER, is_library, stem
 
 _PURPOSES = {
     "runtime": "data that {} reads",
@@ -27,13 +28,13 @@ class Reason:
     purpose: str
     component: str
     version: str
-    features: str  # What stops working without the component.
+    features: str  # What the component is needed for.
     required_by: list[str]  # The components that bring this one with them.
     chain: list[Edge]
     loaded_by: list[Edge]
 
 
-def find(sandbox: Inventory, name: str) -> list[str]:
+def find(sandbox: Sandbox, name: str) -> list[str]:
     """The files that `name` means: a path, a file name, a library's stem or a component."""
     wanted = os.path.normpath(name)
     folder = Path(os.path.realpath(os.path.dirname(wanted)))
@@ -45,7 +46,7 @@ def find(sandbox: Inventory, name: str) -> list[str]:
     if found := [path for path in sandbox.files if path.endswith("/" + wanted)]:
         return found
     stems = {stem(wanted).lower(), f"lib{wanted.lower()}"}
-    if found := [p for p in sandbox.files if ".so" in p and stem(p).lower() in stems]:
+    if found := [p for p in sandbox.files if is_library(p) and stem(p).lower() in stems]:
         return found
     groups = by_component(sandbox.files)
     if wanted in groups:
@@ -56,13 +57,11 @@ def find(sandbox: Inventory, name: str) -> list[str]:
     raise GpuSandboxError(name, f"is not in {sandbox.directory}", remedy)
 
 
-def explain(sandbox: Inventory, graph: Graph, paths: list[str]) -> list[Reason]:
+def explain(sandbox: Sandbox, graph: Graph, paths: list[str]) -> list[Reason]:
     """The reason for each of `paths`."""
     runtime = sandbox.runtime
-    arrivals = graph.arrivals(runtime.plugin)
-    present = [
-        runtime.components[n] for n in by_component(sandbox.files) if n in runtime.components
-    ]
+    arrivals = graph.arrivals(graph.entry_point)
+    present = sandbox.components.values()
     edges = graph.inside()
     reasons = []
     for path in paths:
@@ -80,7 +79,7 @@ def explain(sandbox: Inventory, graph: Graph, paths: list[str]) -> list[Reason]:
                 size=entry.size,
                 purpose=_purpose(sandbox, graph, path),
                 component=entry.component,
-                version=entry.version,
+                version=sandbox.component(entry.component).version,
                 features=known.features if known else "",
                 required_by=[each.name for each in present if entry.component in each.requires],
                 chain=chain,
@@ -90,16 +89,16 @@ def explain(sandbox: Inventory, graph: Graph, paths: list[str]) -> list[Reason]:
     return reasons
 
 
-def _purpose(sandbox: Inventory, graph: Graph, path: str) -> str:
+def _purpose(sandbox: Sandbox, graph: Graph, path: str) -> str:
     entry = sandbox.files[path]
     own = {
         sandbox.runtime.plugin: "the PJRT plugin",
         f"lib/{sandbox.runtime.shim}": "the shim, which keeps dlopen inside the sandbox",
-        f"lib/{LOADER}": "the loader, with which a program opens the plugin",
+        f"lib/{LOADER}": "the loader, with which a C program opens the sandbox",
     }
     if path in own:
         return own[path]
     owner = "rules_gpu_sandbox" if entry.component == OWN_COMPONENT else entry.component
-    if entry.role == "runtime" and path in graph.edges and ".so" in path:
+    if entry.role == "runtime" and path in graph.edges and is_library(path):
         return f"a library of {owner}"
     return _PURPOSES[entry.role].format(owner)

@@ -1,85 +1,114 @@
-"""What a user wants in a sandbox, checked before anything is fetched."""
+"""What a user wants in a sandbox, and what that comes to, worked out before anything is fetched."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.packages.lock import Lock, Package
-from gpu_sandbox.spec.components import Component, load_runtime
-
-PLUGIN = "libpjrt_cuda"
-
-
-def default_components(lock: Lock) -> list[str]:
-    """The usual components that `lock` has. That of an older plugin may lack some."""
-    locked = {name for components in lock.architectures.values() for name in components}
-    return [
-        n for n, each in load_runtime("cuda").components.items() if each.default and n in locked
-    ]
-
-
-def choose_components(names: Sequence[str], without: Sequence[str] = ()) -> list[Component]:
-    """The plugin and `names` less `without`, with all that they need."""
-    runtime = load_runtime("cuda")
-    runtime.closure(without)  # Refuses unknown names.
-    chosen = runtime.closure([PLUGIN, *(name for name in names if name not in without)])
-    for name in without:
-        if any(each.name == name for each in chosen):
-            user = next((each.name for each in chosen if name in each.requires), "the sandbox")
-            cause = f"cannot be left out: {user} needs it"
-            raise GpuSandboxError(name, cause, "Leave both out, or neither.")
-    return chosen
+from gpu_sandbox.packages.lock import Lock
+from gpu_sandbox.spec.components import Component, Runtime
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`sources` has the folders and archives of the components that do not come from the lock."""
+    """The arguments of a sandbox macro or of `assemble`."""
 
-    lock: Lock
     architecture: str
-    components: Sequence[Component]
-    sources: Sequence[tuple[str, Path]]
+    components: tuple[str, ...] | None = None  # None stands for the default ones.
+    without: tuple[str, ...] = ()
     tools: bool = True
     headers: bool = False
     host_libraries: tuple[str, ...] = ()
+    seal: str = ""  # Empty stands for the default.
+    gpu_targets: tuple[str, ...] = ()  # The GPUs to keep kernels for, where a vendor prunes them.
 
-    def __post_init__(self) -> None:
-        names = [each.name for each in self.components]
-        for name, path in self.sources:
-            if name not in names:
-                cause = f"is given for {name}, which this sandbox does not hold"
-                raise GpuSandboxError(path, cause, f"It holds {', '.join(names)}.")
-            if not path.exists():
-                raise GpuSandboxError(path, "does not exist", "Check the path.")
-        if "cuda_compiler" in names and not self.tools:
-            raise GpuSandboxError("--no-tools", "the chosen components run nvcc", "Keep the tools.")
-        for component in self.components:
-            if packages := self.packages(component):
-                component.check_version(packages[0].version)
-            elif not self.sources_of(component):
-                raise GpuSandboxError(
-                    component.name,
-                    f"is not in the lock of CUDA {self.lock.version} for {self.architecture}",
-                    f"Name a folder or archive with --source {component.name}=PATH,"
-                    " or choose another lock.",
-                )
 
-    @property
-    def major(self) -> str:
-        """CUDA's major version."""
-        return self.lock.version.partition(".")[0]
+@dataclass(frozen=True)
+class Offer:
+    """What a lock, with the user's other sources, has to choose from."""
 
-    def sources_of(self, component: Component) -> list[Path]:
-        """What a component comes from instead of the lock, if it does."""
-        return [path for name, path in self.sources if name == component.name]
+    version: str
+    available: tuple[str, ...]
+    components: tuple[str, ...] = ()  # Its default components, if not the usual ones.
+    seal: str = "plugin"
+    headers: bool = False
 
-    def packages(self, component: Component) -> Sequence[Package]:
-        """The locked packages that a component comes from, if it does."""
-        locked = self.lock.architectures.get(self.architecture, {})
-        return () if self.sources_of(component) else locked.get(component.name, ())
+    @staticmethod
+    def of(lock: Lock, supplied: Iterable[str] = ()) -> "Offer":
+        """The offer of `lock`, and of the components that the user has `supplied` beside it."""
+        locked = {name for components in lock.architectures.values() for name in components}
+        available = tuple(sorted({*locked, *supplied}))
+        return Offer(lock.version, available, lock.components, lock.seal, lock.headers)
 
-    def has_headers(self, component: Component) -> bool:
-        """Whether a component's headers go in."""
-        wanted = self.headers or any(component.name in c.runtime_headers for c in self.components)
-        return wanted and bool(component.headers)
+    def default_components(self, runtime: Runtime) -> list[str]:
+        """What a sandbox holds unless the user lists others. An older lock may lack some."""
+        usual = [name for name, each in runtime.components.items() if each.default]
+        return [*self.components] or [name for name in usual if name in self.available]
+
+
+@dataclass(frozen=True)
+class Spec:
+    """All that decides a sandbox, apart from its files."""
+
+    runtime: Runtime
+    version: str  # Empty where only the files can tell.
+    choice: Choice
+    components: tuple[Component, ...]
+    with_headers: frozenset[str]  # The components whose headers go in, by their manifest names.
+    seal: str
+
+
+def resolve(runtime: Runtime, offer: Offer, choice: Choice) -> Spec:
+    """The sandbox for `choice`. rules/private/choice.bzl picks the same components for Bazel."""
+    check_names(runtime, [*(choice.components or ()), *choice.without])
+    headers = choice.headers or offer.headers
+    chosen = _choose_components(runtime, offer, choice, headers)
+    if not chosen:
+        remedy = "List at least one component, or leave fewer out."
+        raise GpuSandboxError("components", "the sandbox would be empty", remedy)
+    for component in chosen:
+        if component.requires_tools and not choice.tools:
+            cause = f"cannot leave out the tools, because {component.name} needs them"
+            raise GpuSandboxError("tools", cause, f"Keep them, or leave out {component.name}.")
+    read_at_run_time = {name for each in chosen for name in each.runtime_headers}
+    with_headers = {c.manifest_name for c in chosen if headers or c.name in read_at_run_time}
+    # The plugin seal starts from the plugin, so without one it would seal nothing.
+    lacks_implicit = any(
+        each.implicit and each not in chosen for each in runtime.components.values()
+    )
+    seal = choice.seal or ("process" if lacks_implicit else offer.seal)
+    return Spec(runtime, offer.version, choice, tuple(chosen), frozenset(with_headers), seal)
+
+
+def _choose_components(
+    runtime: Runtime, offer: Offer, choice: Choice, headers: bool
+) -> list[Component]:
+    def kept(names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in choice.without]
+
+    listed = offer.default_components(runtime) if choice.components is None else choice.components
+    implicit = [name for name, each in runtime.components.items() if each.implicit]
+    if offer.components:  # A lock that was made for some framework may have no use for them.
+        implicit = [name for name in implicit if name in offer.available]
+    chosen = runtime.closure(kept([*implicit, *listed]))
+    if headers:
+        included = [n for each in chosen for n in each.headers_require if n in offer.available]
+        chosen = runtime.closure([*(each.name for each in chosen), *kept(included)])
+    for component in chosen:
+        if needed := next((name for name in component.requires if name in choice.without), None):
+            raise GpuSandboxError(
+                "without",
+                f"cannot leave out {needed}, because {component.name} needs it",
+                f"Leave out {component.name} too, or keep {needed}.",
+            )
+    return chosen
+
+
+def check_names(runtime: Runtime, names: Collection[str]) -> None:
+    """Refuse a name that is not a component of `runtime`."""
+    for name in names:
+        if name not in runtime.components:
+            close = difflib.get_close_matches(name.lower(), runtime.components, n=1)
+            guess = f"Did you mean {close[0]}? " if close else ""
+            remedy = f"{guess}Available: {', '.join(sorted(runtime.components))}."
+            raise GpuSandboxError("components", f"unknown component {name!r}", remedy)

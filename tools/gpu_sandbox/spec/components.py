@@ -1,30 +1,26 @@
-"""A runtime and its components, read from `runtimes/<name>/components.bzl`."""
+"""A runtime and its components: those of `runtimes/<name>/components.bzl`, and a user's own."""
 
+import dataclasses
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from pathlib import Path
+from typing import Any
 
 from gpu_sandbox.base import records
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.resources import load_data, runtimes_dir
+from gpu_sandbox.spec.names import LOADER, matches, stem
 
-# The component that the shim and the loader belong to.
-OWN_COMPONENT = "gpu_sandbox"
-LOADER = "libgpu_sandbox.so.0"
-
-
-def stem(name: str) -> str:
-    """A library's name without folder or version: `lib/libcublas.so.13` gives `libcublas`."""
-    base = name.rpartition("/")[2]
-    return (base + ".").partition(".so.")[0] if ".so." in base + "." else base
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Whether `name` fits one of the shell-style `patterns`."""
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+OWN_COMPONENT = "gpu_sandbox"  # The shim, the loader and the other files of this project.
+EXTRA_COMPONENT = "extra"  # The files of `extra_srcs`.
+UNKNOWN_COMPONENT = "other"  # Files that neither a manifest nor the component data accounts for.
+_RESERVED_NAMES = (OWN_COMPONENT, EXTRA_COMPONENT, UNKNOWN_COMPONENT, "manifest")
+# The other fields would edit or compile a vendor's files, or change sandboxes that never name it.
+_DECLARABLE_FIELDS = (
+    *("features", "license", "requires", "libraries", "tools", "data", "headers"),
+    *("families", "loads", "optional_loads", "host_loads", "exceptions"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,99 +32,193 @@ class Exemption:
     reason: str
     version: str = ""
 
+    def __post_init__(self) -> None:
+        if not (self.files and self.rules and self.reason.strip()):
+            raise records.FieldError("an exception needs files, rules and a reason")
+
 
 @dataclass(frozen=True)
 class Component:
     """One part of a runtime, which a sandbox holds whole or leaves out."""
 
     name: str
-    features: str  # What stops working without it.
-    license: str  # An SPDX expression.
-    default: bool = True  # Whether a sandbox has it unless told otherwise.
-    packages: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By major version.
+    features: str = "programs that use it"  # What it is needed for.
+    license: str = "NOASSERTION"  # An SPDX expression.
+
+    # When a sandbox holds it.
+    default: bool = True  # Unless the user lists other components.
+    implicit: bool = False  # Even if the user lists other components, until `without` names it.
     requires: tuple[str, ...] = ()  # Components that come with it.
+    headers_require: tuple[str, ...] = ()  # Components whose headers its own headers include.
+    runtime_headers: tuple[str, ...] = ()  # Components whose headers it reads at run time.
+    requires_tools: bool = False  # It cannot work in a sandbox made with `tools = False`.
     replaces: str = ""  # It is another version of that component, and inherits its fields.
+
+    # Where it comes from.
+    packages: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By major version.
     minimum_version: str = ""
+    lacks_apache_license: bool = False  # Its packages name that licence and do not carry it.
 
     # What is taken from its packages. Patterns match the end of a member's path.
     libraries: tuple[str, ...] = ()  # Each goes to `library_dir` under its soname.
     library_dir: str = "lib"
-    plugin: tuple[str, ...] = ()  # The names that the PJRT plugin goes by.
+    renamed: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Path, to published names.
     tools: tuple[str, ...] = ()  # Paths in the sandbox.
     data: tuple[str, ...] = ()  # Paths in the sandbox.
     headers: str = "include"  # The folder that becomes `include/`.
+    # More files for compiling: a pattern, to the folder in the sandbox that they go to.
+    development: dict[str, str] = field(default_factory=dict)
     sources: str = ""  # The folder that becomes `src/`, for a component that is compiled.
-    runtime_headers: tuple[str, ...] = ()  # Components whose headers it reads at run time.
+    sealed_by_edits: tuple[str, ...] = ()  # Paths of the files that get `Runtime.sealing_edits`.
 
-    # What it opens. Libraries are named by stem; a family's stem may end in `*`.
-    families: tuple[str, ...] = ()  # Names that the shim never lets come from the host.
+    # What it offers and opens. Libraries are named by stem; a family's stem may end in `*`.
+    exports: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Path, to its symbols.
+    families: tuple[str, ...] = ()  # Libraries that never come from the host.
     shared_with_process: bool = False  # A copy that the process already holds is used.
     loads: dict[str, tuple[str, ...]] = field(default_factory=dict)  # dlopen; must be there.
     optional_loads: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    host_loads: dict[str, str] = field(default_factory=dict)  # Pattern to reason.
+    host_loads: dict[str, str] = field(default_factory=dict)  # Pattern, to the reason.
+    uses: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Stem, to tools and data.
     exceptions: tuple[Exemption, ...] = ()
 
-    def check_version(self, version: str) -> None:
-        """Refuse a version below `minimum_version`. One with no digits is not known, and passes."""
-        given, least = ([*map(int, re.findall(r"\d+", v))] for v in (version, self.minimum_version))
-        if given and given < least:
-            raise GpuSandboxError(
-                self.name,
-                f"version {version} is too old",
-                f"Lock or name version {self.minimum_version} or later.",
-            )
+    def __post_init__(self) -> None:
+        for path in (self.library_dir, *self.renamed, *self.tools, *self.data):
+            records.check_relative(path)
+
+    @property
+    def plugin(self) -> tuple[str, ...]:
+        """The old name of what `renamed` lists, until its last users have moved."""
+        return tuple(name for names in self.renamed.values() for name in names)
+
+    @property
+    def manifest_name(self) -> str:
+        """What a sandbox calls it."""
+        return self.replaces or self.name
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A variable of `runtimes/common/environment.bzl`, which says what the fields mean."""
+
+    name: str
+    path: str = ""
+    when: str = ""
+    flag: str = ""
+    seal: str = ""
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """One vendor's runtime."""
+    """One vendor's runtime. A manifest carries all of this, so a sandbox describes itself."""
 
     name: str
-    plugin: str  # Path in the sandbox.
+    plugin: str  # The PJRT plugin's path in the sandbox, which may have none.
     shim: str  # Soname.
     entry: str  # The shim's stand-in for dlopen.
-    driver: tuple[str, ...]  # Stems of the host driver's libraries.
     components: dict[str, Component]
+    driver: tuple[str, ...] = ()  # Stems of the host driver's libraries.
     driver_symbols: tuple[str, ...] = ()  # Patterns for what the driver defines.
-    versioned_by: str = ""  # The stem of a library whose soname has the runtime's major version.
+    versioned_by: tuple[str, ...] = ()  # Stems whose sonames have the runtime's major version.
+    wheel_rpaths: tuple[str, ...] = ()  # Patterns for how the vendor's wheels point at each other.
+    link_dir: str = ""  # Where the vendor's compiler looks for `libx.so`, if not in `lib/`.
+    variables: tuple[Variable, ...] = ()
+
+    @property
+    def sealing_edits(self) -> dict[str, Any]:
+        """The fields of `elf.Edits` that send a library's `dlopen` through the shim beside it."""
+        return {
+            "add_needed": [self.shim],
+            "rename_dynamic_symbols": {"dlopen": self.entry},
+            "rpath_tag": "rpath",
+            "set_rpath": "$ORIGIN",
+        }
 
     def owner(self, library: str) -> Component | None:
         """The component whose family has `library`, whether or not a sandbox holds it."""
         name = stem(library)
-        for component in self.components.values():
-            is_plugin = component.plugin and name == stem(self.plugin)
-            if is_plugin or (not component.replaces and matches(name, component.families)):
-                return component
-        return None
+        candidates = (each for each in self.components.values() if not each.replaces)
+        return next((each for each in candidates if matches(name, each.families)), None)
+
+    def owner_of_path(self, path: str) -> str:
+        """The component that a file belongs to, going by its path in a sandbox."""
+        folder, *below = path.split("/")
+        if folder == "licenses" and len(below) > 1:
+            return below[0]
+        if path in (f"lib/{self.shim}", f"lib/{LOADER}"):
+            return OWN_COMPONENT
+        for each in self.components.values():
+            in_own_folder = each.library_dir != "lib" and path.startswith(each.library_dir + "/")
+            if in_own_folder or matches(path, each.tools + each.data):
+                return each.manifest_name
+        owner = self.owner(path) if folder == "lib" else None
+        return owner.name if owner else UNKNOWN_COMPONENT
 
     def closure(self, names: Iterable[str]) -> list[Component]:
-        """The components `names` with all they require, less those that another replaces."""
+        """The components `names` with all that they require, less those that another replaces."""
         chosen: dict[str, Component] = {}
         pending = list(names)
         while pending:
-            name = pending.pop()
-            if name not in self.components:
-                known = ", ".join(sorted(self.components))
-                raise GpuSandboxError(name, f"is no {self.name} component", f"Choose from {known}.")
-            if name not in chosen:
+            if (name := pending.pop()) in self.components and name not in chosen:
                 chosen[name] = self.components[name]
                 pending += chosen[name].requires
         replaced = {component.replaces for component in chosen.values()}
         return [chosen[name] for name in sorted(chosen.keys() - replaced)]
 
+    def with_declared(self, declared: Mapping[str, Mapping[str, Any]], source: str) -> "Runtime":
+        """This runtime with a user's own components. Errors name `source`, which declared them."""
+        own: dict[str, Component] = {}
+        # A user's component wins over an optional one of ours, which a later release may add.
+        fixed = {name: each for name, each in self.components.items() if each.default}
+        for name, fields in sorted(declared.items()):
+            try:
+                taken = dataclasses.replace(self, components=fixed | own)
+                component = _declared_component(taken, name, fields)
+                if unknown := set(component.requires) - {*self.components, *declared}:
+                    raise records.FieldError(f"it requires the unknown component {min(unknown)!r}")
+            except records.FieldError as error:
+                cause = f"cannot declare the component {name!r}: {error}"
+                raise GpuSandboxError(source, cause, "Correct its declaration.") from error
+            own[name] = component
+        return dataclasses.replace(self, components=own | self.components | own)
+
+
+def _declared_component(runtime: Runtime, name: str, fields: Mapping[str, Any]) -> Component:
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII):
+        raise records.FieldError("a name has at most 64 letters, digits, _ or -, a letter first")
+    if name in runtime.components or name in _RESERVED_NAMES:
+        raise records.FieldError("rules_gpu_sandbox uses that name")
+    if unknown := sorted(fields.keys() - _DECLARABLE_FIELDS):
+        known = ", ".join(_DECLARABLE_FIELDS)
+        raise records.FieldError(f"the field {unknown[0]!r} is not one of {known}")
+    component = records.convert(Component, {**fields, "name": name, "default": False})
+    for family in component.families:
+        if not re.fullmatch(r"\w[\w.+*-]*", family) or stem(family) != family:
+            raise records.FieldError(f"the family {family!r} is not a name such as libfoo or libf*")
+        for library in (*host_libraries(), *runtime.driver):
+            if matches(stem(library), [family]):
+                raise records.FieldError(f"the family {family} includes the host's {library}")
+        for other in runtime.components.values():
+            if matches(family, other.families) or any(matches(f, [family]) for f in other.families):
+                raise records.FieldError(f"the family {family} already belongs to {other.name}")
+    libraries = component.libraries or tuple(f"{each}.so*" for each in component.families)
+    return dataclasses.replace(component, libraries=libraries)
+
 
 @functools.cache
 def load_runtime(name: str) -> Runtime:
-    """The runtime `cuda` or `rocm`."""
+    """The runtime `cuda` or `rocm`, with the shipped components."""
     if name not in runtime_names():
-        raise GpuSandboxError(name, "is no runtime that this release knows", "Upgrade it.")
+        remedy = f"Choose from {', '.join(runtime_names())}, or upgrade rules_gpu_sandbox."
+        raise GpuSandboxError(name, "is not a runtime that this release knows", remedy)
     data = load_data(f"{name}/components.bzl")
     table = data["COMPONENTS"]
     components = {
         key: {**table.get(fields.get("replaces"), {}), **fields, "name": key}
         for key, fields in table.items()
     }
-    return records.convert(Runtime, {**data["RUNTIME"], "components": components})
+    variables = load_data("common/environment.bzl")["VARIABLES"][name]
+    fields = {**data["RUNTIME"], "components": components, "variables": variables}
+    return records.convert(Runtime, fields)
 
 
 def runtime_names() -> list[str]:
@@ -136,18 +226,11 @@ def runtime_names() -> list[str]:
     return sorted(path.parent.name for path in runtimes_dir().glob("*/components.bzl"))
 
 
-def detect_runtime(directory: Path) -> Runtime:
-    """The runtime of a sandbox, told by its shim or plugin, so that it needs no manifest."""
-    runtimes = [load_runtime(name) for name in runtime_names()]
-    for runtime in runtimes:
-        if (directory / "lib" / runtime.shim).exists() or (directory / runtime.plugin).exists():
-            return runtime
-    plugins = " or ".join(runtime.plugin for runtime in runtimes)
-    raise GpuSandboxError(
-        directory,
-        f"is not a sandbox: it has no {plugins}" if directory.is_dir() else "is not a folder",
-        "Name a sandbox made by Bazel or by `gpu-sandbox assemble`.",
-    )
+def detect_runtime(directory: Any) -> Runtime:
+    """The old name of `model.manifest.runtime_of`, until its last users have moved."""
+    from gpu_sandbox.model.manifest import runtime_of
+
+    return runtime_of(directory)
 
 
 def host_libraries() -> dict[str, str]:

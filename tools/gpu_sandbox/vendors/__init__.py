@@ -1,1 +1,1 @@
-"""What is particular to NVIDIA or AMD."""
+"""What is particular to NVIDIA or AMD. `interface.py` says what each vendor provides."""

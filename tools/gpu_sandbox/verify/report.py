@@ -1,14 +1,12 @@
 """Runs every check on a sandbox, applies the components' exceptions, and reports."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from gpu_sandbox.model.contents import Finding, Sandbox
-from gpu_sandbox.spec.components import matches
-from gpu_sandbox.verify import dlopens, files, links, loading
-
-_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d+(?:\.\d+)+)")
+from gpu_sandbox.base.printing import printable
+from gpu_sandbox.model.needs import oldest_host
+from gpu_sandbox.model.sandbox import Finding, Sandbox
+from gpu_sandbox.verify import dlopens, files, links, portability
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Excused(Finding):
 
 @dataclass(frozen=True)
 class Report:
-    """`needs` has the oldest host that will do; `left_out` the features of absent components."""
+    """`needs` has the oldest host that will do; `left_out` what absent components are for."""
 
     problems: list[Finding]
     exceptions: list[Excused]
@@ -38,20 +36,26 @@ def verify(
 ) -> Report:
     """Check `sandbox`, adding what its vendor's own checks found."""
     findings = [
-        found for module in (files, links, dlopens, loading) for found in module.check(sandbox)
+        *(
+            each
+            for module in (files, links, dlopens, portability)
+            for each in module.check(sandbox)
+        ),
+        *files.check_manifest(sandbox, hashes=hashes),
+        *vendor_findings,
     ]
-    findings += vendor_findings
-    if hashes:
-        findings += files.check_hashes(sandbox)
-
     problems, exceptions = [], []
     for finding in sorted(dict.fromkeys(findings), key=lambda each: (each.path, each.rule)):
-        if reason := _excuse(sandbox, finding):
+        if reason := sandbox.exemption(finding.rule, finding.path):
             exceptions.append(Excused(finding.rule, finding.path, finding.message, reason))
         else:
             problems.append(finding)
+    needs = oldest_host(sandbox) | dict(vendor_needs)
+    count = len(sandbox.files) + bool(sandbox.manifest)
+    return Report(problems, exceptions, needs, _left_out(sandbox), count)
 
-    optional = {each.path for each in exceptions if each.rule == "missing-library"}
+
+def _left_out(sandbox: Sandbox) -> dict[str, str]:
     required = {each.name for each in files.required_components(sandbox)}
     left_out = {
         name: component.features
@@ -59,32 +63,8 @@ def verify(
         if component.default and name not in required
     }
     if sandbox.manifest and not sandbox.manifest.has_tools:
-        left_out["tools"] = "compiling with a ptxas of the sandbox's own; the host must have one"
-    needs = _oldest_host(sandbox, optional) | dict(vendor_needs)
-    return Report(problems, exceptions, needs, left_out, len(sandbox.files))
-
-
-def _excuse(sandbox: Sandbox, finding: Finding) -> str | None:
-    component = sandbox.component_of(finding.path)
-    for each in component.exceptions if component else ():
-        applies = each.version in ("", sandbox.major_version)
-        if applies and finding.rule in each.rules and matches(finding.path, each.files):
-            return each.reason
-    return None
-
-
-def _oldest_host(sandbox: Sandbox, optional: set[str]) -> dict[str, str]:
-    newest: dict[str, tuple[int, ...]] = {}
-    for path, binary in sandbox.binaries.items():
-        for versions in () if path in optional else binary.facts.version_needs.values():
-            # Packed relocations came with glibc 2.36, under a name with no number.
-            for version in (v.replace("GLIBC_ABI_DT_RELR", "GLIBC_2.36") for v in versions):
-                if found := _VERSION.fullmatch(version):
-                    number = tuple(map(int, found[2].split(".")))
-                    newest[found[1]] = max(number, newest.get(found[1], ()))
-    text = {name: ".".join(map(str, number)) for name, number in newest.items()}
-    cxx = ", ".join(f"{name}_{text[name]}" for name in ("GLIBCXX", "CXXABI") if name in text)
-    return {name: need for name, need in (("glibc", text.get("GLIBC")), ("libstdc++", cxx)) if need}
+        left_out["tools"] = "compiling with the sandbox's own tools, so the host must have them"
+    return left_out
 
 
 def render(report: Report, subject: str) -> str:
@@ -95,9 +75,9 @@ def render(report: Report, subject: str) -> str:
         reasons.setdefault(each.reason, {})[each.path] = None
     for reason, paths in reasons.items():
         lines += [f"Exception: {reason}", *(f"  {path}" for path in paths)]
-    lines += [f"Left out: {name}, and with it {what}." for name, what in report.left_out.items()]
+    lines += [f"Left out: {name}, needed for {what}." for name, what in report.left_out.items()]
     if report.needs:
         lines += ["The host needs at least:", *(f"  {n:<10} {v}" for n, v in report.needs.items())]
     count = len(report.problems)
     verdict = f"{count} problem{'s' * (count != 1)}" if count else "complete"
-    return "\n".join([*lines, f"{subject}: {verdict} ({report.files} files)", ""])
+    return "\n".join([*map(printable, lines), f"{subject}: {verdict} ({report.files} files)", ""])

@@ -1,95 +1,121 @@
-"""gpu-sandbox assemble"""
+"""Make a sandbox from a lock, without Bazel."""
 
 import argparse
 import platform
 import sys
 from pathlib import Path
 
-from gpu_sandbox.assembly.destination import check_replaceable
-from gpu_sandbox.base.atomic import new_directory
+from gpu_sandbox.assembly.build import Sources, assemble
+from gpu_sandbox.assembly.destination import new_sandbox
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.units import format_size
-from gpu_sandbox.cli.common import comma_list, parser_for
+from gpu_sandbox.cli.common import add_host_library, add_output, comma_list
 from gpu_sandbox.cli.progress import show_progress
-from gpu_sandbox.cli.vendors import verify_directory
-from gpu_sandbox.model import size_limit
-from gpu_sandbox.packages.lock import ARCHITECTURES
-from gpu_sandbox.spec.choice import PLUGIN, Choice, choose_components, default_components
-from gpu_sandbox.spec.locks import find_lock, shipped_versions
-from gpu_sandbox.vendors.cuda.assembly import assemble
+from gpu_sandbox.model import manifest, size_limit
+from gpu_sandbox.packages.lock import ARCHITECTURES, SEALS
+from gpu_sandbox.spec.choice import Choice
+from gpu_sandbox.spec.components import load_runtime, runtime_names
+from gpu_sandbox.spec.locks import shipped_versions
+from gpu_sandbox.vendors.interface import supply, verify_directory
 from gpu_sandbox.verify.report import render
 
 
-def _source(text: str) -> tuple[str, Path]:
-    name, _, path = text.partition("=")
-    if not path:
-        raise argparse.ArgumentTypeError(f"{text!r} is not COMPONENT=PATH")
-    return name, Path(path).expanduser()
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_output(parser, "DIR", "the sandbox to write or replace")
+    parser.add_argument("--runtime", choices=runtime_names(), default="cuda", help="default: cuda")
+    _add_contents(parser)
+    _add_sources(parser)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "\n\n".join(map(_component_list, runtime_names()))
 
 
-def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = parser_for("assemble")
-    add, versions = parser.add_argument, shipped_versions()
-    add("--out", required=True, type=Path, metavar="DIR", help="the sandbox to write or replace")
-    lock = parser.add_mutually_exclusive_group()
-    lock.add_argument("--cuda", default=versions[0], help=f"a shipped lock: {', '.join(versions)}")
-    lock.add_argument("--lock", type=Path, help="a lock written by `gpu-sandbox lock`")
+def _add_contents(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what the sandbox holds").add_argument
+    names = {"type": comma_list, "action": "extend", "metavar": "LIST"}
+    add("--components", **names, help="only these, the plugin and what they need")  # type: ignore[arg-type]
+    add("--without", **names, default=[], help="components to leave out")  # type: ignore[arg-type]
     add("--architecture", choices=ARCHITECTURES, default=platform.machine())
-    add("--components", type=comma_list, action="extend", help="hold only these and what they need")
-    add("--without", type=comma_list, action="extend", default=[], help="components to leave out")
-    add(
-        "--from",
-        dest="local",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="DIR",
-        help="take locked files and wheels from here where their hashes match; repeatable",
-    )
-    add(
-        "--source",
-        action="append",
-        default=[],
-        type=_source,
-        metavar="COMPONENT=PATH",
-        help="take a component from a folder or archive instead of the lock; repeatable",
-    )
-    add("--plugin", type=Path, metavar="FILE", help="your own build of the plugin, unpatched")
     add("--no-tools", dest="tools", action="store_false", help="leave out ptxas and nvlink")
     add("--headers", action="store_true", help="add the components' headers")
-    add("--host-library", action="append", default=[], metavar="NAME", help="as for verify")
+    add("--seal", choices=SEALS, default="", help="what `run` seals unless told otherwise")
+    add(
+        "--gpu-targets",
+        "--gpu_targets",
+        action="append",
+        metavar="LIST",
+        help="ROCm: the GPUs to keep kernels for, such as gfx90a,gfx1100 (default: all)",
+    )
     add("--max-size", metavar="SIZE", help="fail above this size, such as 2.5GB")
-    return parser.parse_args(argv)
+    add_host_library(parser)
 
 
-def main(argv: list[str]) -> int:
-    options = _parse(argv)
-    lock = find_lock(options.lock or options.cuda)
-    names = options.components
-    if names is None:
-        names = [*default_components(lock), *(name for name, _ in options.source)]
-    choice = Choice(
-        lock=lock,
+def _add_sources(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where its files come from")
+    lock = group.add_mutually_exclusive_group()
+    versions = ", ".join(shipped_versions())
+    lock.add_argument("--cuda", metavar="VERSION", help=f"a shipped lock: {versions}")
+    lock.add_argument("--lock", type=Path, help="a lock of your own")
+    group.add_argument("--plugin", type=Path, metavar="FILE", help="your own plugin, unpatched")
+    for flag, metavar, meaning in (
+        ("--from", "DIR", "take locked files from here where their hashes match"),
+        ("--source", "[COMPONENT=]PATH", "a folder or archive: one CUDA component, or a ROCm"),
+        ("--data", "PATTERN", "ROCm: more files to take"),
+        ("--exclude", "PATTERN", "ROCm: files to leave out"),
+        ("--mirror", "URL", "ROCm: a mirror of Debian, to try before apt's"),
+    ):
+        text = f"{meaning}; repeatable"
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+
+
+def _component_list(runtime: str) -> str:
+    components = load_runtime(runtime).components.values()
+    rows = (f"  {each.name:<18}{each.features}" for each in components)
+    return "\n".join([f"components of {runtime}, and what each is needed for:", *rows])
+
+
+def _choice(options: argparse.Namespace) -> Choice:
+    if options.gpu_targets and not "".join(options.gpu_targets).strip(" ,;"):
+        raise GpuSandboxError("--gpu-targets", "is empty", "Name the GPUs to keep, or `all`.")
+    return Choice(
         architecture=options.architecture,
-        components=choose_components(names, options.without),
-        sources=options.source + ([(PLUGIN, options.plugin)] if options.plugin else []),
+        components=None if options.components is None else tuple(options.components),
+        without=tuple(options.without),
         tools=options.tools,
         headers=options.headers,
         host_libraries=tuple(options.host_library),
+        seal=options.seal,
+        gpu_targets=tuple(options.gpu_targets or ()),
     )
+
+
+def _sources(options: argparse.Namespace) -> Sources:
+    return Sources(
+        lock=options.lock,
+        version=options.cuda,
+        local_folders=[*map(Path, getattr(options, "from"))],
+        supplied=options.source,
+        plugin=options.plugin,
+        data=options.data,
+        exclude=options.exclude,
+        mirrors=[mirror.rstrip("/") for mirror in options.mirror],
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    vendor = supply(options.runtime)
+    supplier = vendor.supplier(_choice(options), _sources(options))
     if options.max_size:
         size_limit.parse(options.max_size)
-    check_replaceable(options.out)
-    with new_directory(options.out) as root:
-        with show_progress(len(choice.components)) as progress:
-            listing = assemble(choice, root, options.local, progress)
+    with new_sandbox(options.out) as root:
+        with show_progress() as progress:
+            assemble(supplier, vendor.adapt, root, progress)
         report = verify_directory(root)
         if report.problems:
             print(render(report, str(options.out)), end="", file=sys.stderr)
-            raise GpuSandboxError(options.out, "was not written", "Mend the problems above.")
+            raise GpuSandboxError(options.out, "was not written", "Fix the problems above.")
         if options.max_size:
             size_limit.check(root, options.max_size, str(options.out))
-        check_replaceable(options.out)  # Minutes may have passed.
-    size = format_size(sum(entry.size for entry in listing.files.values()))
-    print(f"Wrote {options.out}: CUDA {choice.lock.version}, {report.files} files, {size}")
+        listed = manifest.read(root)
+    size = format_size(sum(entry.size for entry in listed.files.values()))
+    print(f"Wrote {options.out}: {listed.title()}, {report.files} files, {size}")
     return 0

@@ -1,10 +1,11 @@
-"""`gpu-sandbox diff`."""
+"""Say what differs between two sandboxes."""
 
+import argparse
 import dataclasses
 from pathlib import Path
 
 from gpu_sandbox.base.units import format_size
-from gpu_sandbox.cli.common import parser_for, print_json
+from gpu_sandbox.cli.common import add_json, print_json
 from gpu_sandbox.cli.report import count, print_table
 from gpu_sandbox.report import diff
 
@@ -53,15 +54,16 @@ def _print(difference: diff.Difference, every_file: bool) -> None:
     print(f"\nsize: {_arrow(format_size(old), format_size(new))}{growth}")
 
 
-def main(argv: list[str]) -> int:
-    """Print what changed, by component."""
-    parser = parser_for("diff", report=True)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("old", type=Path, help="a sandbox, or a manifest.json kept from one")
-    add("new", type=Path, help="the same")
+    add("new", type=Path, help="the sandbox or manifest to compare it with")
     add("--all", action="store_true", help=f"list more than {_FILES_SHOWN} files a component")
     add("--exit-code", action="store_true", help="exit with 1 if they differ")
-    options = parser.parse_args(argv)
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
     difference = diff.compare(diff.load(options.old), diff.load(options.new))
     if options.json:
         print_json(dataclasses.asdict(difference))

@@ -1,5 +1,6 @@
-"""`gpu-sandbox show`."""
+"""Print a sandbox's sizes and dependencies."""
 
+import argparse
 import dataclasses
 import sys
 from pathlib import Path
@@ -7,11 +8,12 @@ from typing import Any
 
 from gpu_sandbox.base import atomic
 from gpu_sandbox.base.units import format_size
-from gpu_sandbox.cli.common import parser_for, print_json
+from gpu_sandbox.cli.common import add_json, print_json
 from gpu_sandbox.cli.report import check_output, count, print_table
-from gpu_sandbox.model import graph, inventory
+from gpu_sandbox.model import graph
 from gpu_sandbox.model.graph import Edge, Graph
-from gpu_sandbox.model.inventory import Inventory
+from gpu_sandbox.model.needs import oldest_glibc
+from gpu_sandbox.model.sandbox import Sandbox, by_component
 from gpu_sandbox.report import picture, why
 
 _NOTES = {"needed": "", "dlopen": "dlopen", "optional": "dlopen, optional", "uses": "used"}
@@ -19,7 +21,7 @@ _VERBS = {"needed": "needs", "dlopen": "opens", "optional": "may open", "uses": 
 _BAR = 20
 
 
-def _report(sandbox: Inventory, loads: Graph) -> dict[str, Any]:
+def _report(sandbox: Sandbox, loads: Graph) -> dict[str, Any]:
     listed = sandbox.manifest
     components = [
         {
@@ -29,34 +31,34 @@ def _report(sandbox: Inventory, loads: Graph) -> dict[str, Any]:
             "size": sum(entry.size for entry in files.values()),
             "files": [{"path": p, "role": e.role, "size": e.size} for p, e in files.items()],
         }
-        for name, files in inventory.by_component(sandbox.files).items()
+        for name, files in by_component(sandbox.files).items()
     ]
     return {
         "runtime": sandbox.runtime.name,
         "runtime_version": listed.runtime_version if listed else None,
         "architecture": listed.architecture if listed else None,
         "size": sum(entry.size for entry in sandbox.files.values()),
-        "glibc": loads.glibc or None,
+        "glibc": oldest_glibc(sandbox) or None,
         "host_libraries": loads.host(),
         "components": components,
         "edges": [dataclasses.asdict(edge) for edges in loads.edges.values() for edge in edges],
     }
 
 
-def _drawn(text: str) -> str:
+def _in_output_encoding(text: str) -> str:
     """Line drawing, or ASCII where the output's encoding has none."""
     if (sys.stdout.encoding or "").lower().startswith("utf"):
         return text
     return text.translate(str.maketrans("├└│─█", "|`|-#"))
 
 
-def _print_sizes(sandbox: Inventory, report: dict[str, Any]) -> None:
+def _print_sizes(sandbox: Sandbox, report: dict[str, Any]) -> None:
     print(f"{sandbox.title()}: {format_size(report['size'])} in {count(len(sandbox.files))}\n")
     components = sorted(report["components"], key=lambda each: -each["size"])
     rows = [("component", "version", "files", "size", "share", "")]
     for each in components:
         size = each["size"]
-        bar = _drawn("█" * round(_BAR * size / max(components[0]["size"], 1)))
+        bar = _in_output_encoding("█" * round(_BAR * size / max(components[0]["size"], 1)))
         figures = str(len(each["files"])), format_size(size), f"{size / max(report['size'], 1):.0%}"
         rows.append((each["name"], each["version"], *figures, bar))
     print_table("<<>>><", rows)
@@ -76,7 +78,7 @@ def _print_tree(loads: Graph) -> None:
             notes = [_NOTES[edge.kind], "absent" * (edge.found == "absent")] if edge else []
             note = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
             more = " ..." if below and not here else ""
-            print(f"{_drawn(branch)}{path.removeprefix('lib/')}{note}{more}")
+            print(f"{_in_output_encoding(branch)}{path.removeprefix('lib/')}{note}{more}")
             if here:
                 listed.add(path)
                 for child in reversed(below):
@@ -99,17 +101,18 @@ def _print_reason(reason: why.Reason) -> None:
     print_table("<<", rows, indent="  ")
 
 
-def main(argv: list[str]) -> int:
-    """Print the report, explain a file, or draw the picture."""
-    parser = parser_for("show", report=True)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("directory", type=Path, help="the sandbox")
     add("--why", metavar="FILE", help="say why a file (path, name or component) is there")
     add("--picture", metavar="SVG", type=Path, help="also draw the graph into this .svg file")
-    options = parser.parse_args(argv)
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
     if options.picture and options.picture.suffix.lower() != ".svg":
-        parser.error("the picture is SVG, so its name must end in .svg")
-    sandbox = inventory.take(options.directory)
+        options.usage_error("the picture is SVG, so its name must end in .svg")
+    sandbox = Sandbox(options.directory)
     loads = graph.build(sandbox)
     reasons = options.why and why.explain(sandbox, loads, why.find(sandbox, options.why))
     if options.picture:
@@ -128,6 +131,6 @@ def main(argv: list[str]) -> int:
         print()
         _print_tree(loads)
         print(f"\nfrom the host: {', '.join(loads.host()) or 'nothing'}")
-        if loads.glibc:
-            print(f"oldest glibc: {loads.glibc}")
+        if glibc := oldest_glibc(sandbox):
+            print(f"oldest glibc: {glibc}")
     return 0

@@ -1,25 +1,22 @@
-"""gpu-sandbox verify"""
+"""Prove that a sandbox is complete, without running it."""
 
+import argparse
 import dataclasses
 from pathlib import Path
 
-from gpu_sandbox.cli.common import parser_for, print_json
-from gpu_sandbox.cli.vendors import verify_directory
+from gpu_sandbox.cli.common import add_host_library, add_json, print_json
+from gpu_sandbox.vendors.interface import verify_directory
 from gpu_sandbox.verify.report import render
 
 
-def main(argv: list[str]) -> int:
-    parser = parser_for("verify", report=True)
-    parser.add_argument("directory", type=Path)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", type=Path, help="the sandbox")
     parser.add_argument("--hashes", action="store_true", help="also check every file's SHA-256")
-    parser.add_argument(
-        "--host-library",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="one more library that may come from the host, or a pattern; repeatable",
-    )
-    options = parser.parse_args(argv)
+    add_host_library(parser)
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
     report = verify_directory(options.directory, options.host_library, hashes=options.hashes)
     if options.json:
         print_json({"ok": not report.problems, **dataclasses.asdict(report)})

@@ -1,18 +1,25 @@
 """What verify checks and reports of CUDA alone."""
 
+import re
 from collections.abc import Iterator
 
-from gpu_sandbox.model.contents import Finding, Sandbox
+from gpu_sandbox.model.sandbox import Finding, Sandbox
+from gpu_sandbox.spec.names import major_version
+from gpu_sandbox.verify.dlopens import search_constants
 
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # Bare, or in LLVM's wrapper.
 # Any driver of a major version runs all of its minor versions.
 _DRIVERS = {"12": "525.60.13", "13": "580.65.06"}
+# XLA puts the names of libraries together at run time. It does spell out where NVIDIA's wheels keep
+# ptxas: in `cuda_nvcc` for CUDA 12, and in a folder with the major version since.
+_WHEEL_FOLDER = re.compile(rb"\.\./nvidia/cu(?:(\d\d)|da_nvcc)\0")
 
 
 def check(sandbox: Sandbox) -> Iterator[Finding]:
-    """Yield what is wrong with the files that XLA compiles with."""
-    if _LIBDEVICE in sandbox.files and sandbox.files[_LIBDEVICE].st_size:
+    """What is wrong with the mix of versions, and with the files that XLA compiles with."""
+    yield from _one_major_version(sandbox)
+    if _LIBDEVICE in sandbox.files and sandbox.files[_LIBDEVICE].size:
         with open(sandbox.directory / _LIBDEVICE, "rb") as stream:
             if stream.read(4) not in _BITCODE:
                 message = "is not LLVM bitcode. Take it again from cuda_nvcc."
@@ -22,7 +29,21 @@ def check(sandbox: Sandbox) -> Iterator[Finding]:
             yield Finding("unreadable", path, "is not an executable. Take it again from cuda_nvcc.")
 
 
+def _one_major_version(sandbox: Sandbox) -> Iterator[Finding]:
+    paths = filter(None, map(sandbox.libraries.get, sandbox.runtime.versioned_by))
+    majors = {path: major_version(path) for path in paths if major_version(path)}
+    if plugin := sandbox.binaries.get(sandbox.runtime.plugin):
+        named = {found[1] or b"12" for _, _, found in search_constants(plugin.file, _WHEEL_FOLDER)}
+        if len(named) == 1:
+            majors[sandbox.runtime.plugin] = named.pop().decode()
+    first = next(iter(majors), "")
+    for path, major in majors.items():
+        if major != majors[first]:
+            message = f"is for CUDA {major}, but {first} is for CUDA {majors[first]}."
+            yield Finding("mixed-versions", path, f"{message} Take both from one lock.")
+
+
 def needs(sandbox: Sandbox) -> dict[str, str]:
     """The oldest driver that runs the sandbox."""
     major = sandbox.major_version
-    return {"driver": f"{_DRIVERS.get(major, 'one')} (CUDA {major}.0)"} if major else {}
+    return {"driver": f"{_DRIVERS.get(major, 'any release')} (CUDA {major}.0)"} if major else {}

@@ -112,7 +112,7 @@ def _inventory(
     listed = []
     with tempfile.TemporaryDirectory() as root:
         component = runtime.components[name]
-        unpacker = Unpacker(component, Path(root), major, runtime.plugin, headers=False)
+        unpacker = Unpacker(component, Path(root), major, headers=False)
         for package in packages:
             path = downloads / package.file
             files = {key: f for key, f in unpacker.add(path).items() if f.role != SOURCE_ROLE}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.model.contents import Finding, Sandbox
+from gpu_sandbox.model.sandbox import Finding, Sandbox
 from gpu_sandbox.vendors.rocm import relocate, tensile_check
 
 
@@ -37,7 +37,7 @@ def _tensile(sandbox: Sandbox, files: Mapping[str, Path]) -> Iterator[Finding]:
 
 def _tensile_is_there(sandbox: Sandbox) -> Iterator[Finding]:
     """rocBLAS aborts the process when it finds no index."""
-    path = sandbox.stems.get("librocblas")
+    path = sandbox.libraries.get("librocblas")
     folder = "lib/rocblas/library"
     if path in sandbox.binaries and not any(each.startswith(folder) for each in sandbox.files):
         with (

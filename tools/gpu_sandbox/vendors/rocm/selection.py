@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from gpu_sandbox import elf
-from gpu_sandbox.assembly.layout import plugin_edits
-from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.assembly import unpack
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.spec.components import Runtime, host_libraries, matches, stem
+from gpu_sandbox.spec import names
+from gpu_sandbox.spec.components import Runtime, host_libraries
+from gpu_sandbox.spec.names import matches, stem
 from gpu_sandbox.vendors.rocm import code_object
 from gpu_sandbox.vendors.rocm.sources import Found
 
@@ -24,11 +25,10 @@ _LICENSE = re.compile(
     r"(share/doc/[^/]+/|[^/]+\.dist-info/(licenses/)?)?(licen[sc]e|copying|copyright|notice)[^/]*",
     re.IGNORECASE,
 )
-_LIBRARY = re.compile(r"\.so(\.\d[\w.]*)?$")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Taken:
     """A file that goes into the sandbox."""
 
     found: Found
@@ -44,9 +44,9 @@ def _folders() -> list[tuple[re.Pattern[str], str, str]]:
     ]
 
 
-def is_library(name: str) -> bool:
-    """Whether `name` is spelt as a shared library is."""
-    return bool(_LIBRARY.search(name)) and "/stubs/" not in name
+def is_real_library(name: str) -> bool:
+    """Whether `name` is that of a shared library, and not of a stub for linking."""
+    return names.is_library(name) and "/stubs/" not in name
 
 
 def is_license(name: str) -> bool:
@@ -72,37 +72,41 @@ def is_named(name: str, patterns: Iterable[str]) -> bool:
     return any(matches(name, (each, each.rstrip("/") + "/*")) for each in patterns)
 
 
-def choose_libraries(runtime: Runtime, files: Iterable[Found]) -> dict[str, Choice]:
+def choose_libraries(runtime: Runtime, files: Iterable[Found]) -> dict[str, Taken]:
     """ROCm's own libraries and all that they need, by path in the sandbox. The first one wins."""
     by_name: dict[str, list[Found]] = {}
     for found in files:
         by_name.setdefault(stem(found.name), []).append(found)
-    chosen: dict[str, Choice] = {}
+    chosen: dict[str, Taken] = {}
     needed: list[str] = []
 
     def take(found: Found, facts: elf.Facts, path: str, component: str) -> None:
         if path not in chosen:
-            chosen[path] = Choice(found, component, "runtime")
+            chosen[path] = Taken(found, component, "runtime")
             needed.extend(facts.needed)
 
-    plugin = next(each for each in runtime.components.values() if each.plugin)
+    renamed = {
+        stem(name): path
+        for component in runtime.components.values()
+        for path, published_names in component.renamed.items()
+        for name in published_names
+    }
     for name, candidates in by_name.items():
-        is_plugin = f"{name}.so" in plugin.plugin
-        if owner := plugin if is_plugin else runtime.owner(name):
+        if owner := runtime.owner(renamed.get(name, name)):
             # Another source's other version of a library would make the shim's choice ambiguous.
             for found in (each for each in candidates if each.source == candidates[0].source):
                 facts = read_facts(found)
-                path = runtime.plugin if is_plugin else f"lib/{_soname(found, facts)}"
+                path = renamed.get(name) or f"lib/{_soname(found, facts)}"
                 take(found, facts, path, owner.name)
     for soname in needed:
-        if f"lib/{soname}" not in chosen and not _is_the_hosts(runtime, soname):
+        if f"lib/{soname}" not in chosen and not _is_provided_otherwise(runtime, soname):
             for found, facts in _providers(soname, by_name):
                 take(found, facts, f"lib/{soname}", _component_of(runtime, soname))
                 break
     return chosen
 
 
-def _is_the_hosts(runtime: Runtime, soname: str) -> bool:
+def _is_provided_otherwise(runtime: Runtime, soname: str) -> bool:
     return soname in host_libraries() or runtime.owner(soname) is not None or "/" in soname
 
 
@@ -123,41 +127,35 @@ def _component_of(runtime: Runtime, soname: str) -> str:
 
 
 def read_facts(found: Found) -> elf.Facts:
-    """A library's facts, with errors that name it as its user knows it."""
-    try:
-        return elf.read(found.file or found.name)
-    except GpuSandboxError as error:
-        raise GpuSandboxError(found.origin, error.cause, error.remedy) from error
+    """A library's facts."""
+    return unpack.read_facts(found.file or Path(found.name), found.origin)
 
 
 def _soname(found: Found, facts: elf.Facts) -> str:
-    soname = facts.soname or posixpath.basename(found.name)
-    if "/" in soname or soname.startswith("."):
-        raise GpuSandboxError(found.origin, f"has the soname {soname!r}", "Leave it out.")
-    return soname
+    return unpack.library_file_name(facts, posixpath.basename(found.name), found.origin)
 
 
-def edits_for(runtime: Runtime, path: str, choice: Choice) -> dict[str, Any]:
-    """The attributes of `patchelf` that tie a file to the libraries in `lib/`, if it needs any.
+def edits_for(runtime: Runtime, path: str, taken: Taken) -> dict[str, Any]:
+    """The fields of `elf.Edits` that tie a file to the libraries in `lib/`, if it needs any.
 
     DT_RPATH beats LD_LIBRARY_PATH, so a library is sealed even where a program opens it itself.
     """
-    if not choice.found.file or not is_host_binary(choice.found.file):
+    if not taken.found.file or not is_host_binary(taken.found.file):
         return {}
-    facts, folder = read_facts(choice.found), posixpath.dirname(path)
+    facts, folder = read_facts(taken.found), posixpath.dirname(path)
     edits: dict[str, Any] = {}
     if facts.rpath or facts.runpath or set(facts.needed) - host_libraries().keys():
         to_lib = posixpath.relpath("/lib", f"/{folder}")
-        edits["set_rpath"] = "$ORIGIN" if to_lib == "." else f"$ORIGIN/{to_lib}"
+        edits = {"rpath_tag": "rpath", "set_rpath": f"$ORIGIN/{to_lib}".removesuffix("/.")}
     if folder != "lib":  # Such as the program with which rocFFT compiles kernels.
         return edits
+    component = runtime.components[taken.component]
     # A system library may serve the whole process, so what it opens is not ours to redirect.
-    if path == runtime.plugin or (runtime.owner(path) and _calls_dlopen(choice.found)):
-        edits.update(plugin_edits(runtime))
-        del edits["rpath_tag"]  # The rule's default.
+    if path in component.sealed_by_edits or (runtime.owner(path) and _calls_dlopen(taken.found)):
+        edits |= runtime.sealing_edits
     if facts.execstack:  # Some releases of HIP ask for it by accident, and glibc 2.41 refuses.
-        edits["execstack"] = "clear"
-    if facts.soname is None and path != runtime.plugin:
+        edits["execstack"] = False
+    if facts.soname is None and path not in component.renamed:
         edits["soname"] = posixpath.basename(path)
     return edits
 

@@ -2,19 +2,26 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpu_sandbox.elf import Facts
-from gpu_sandbox.model.contents import Finding, Sandbox
+from gpu_sandbox.model.sandbox import Finding, Sandbox
+from gpu_sandbox.spec.names import matches
 
 _PAGE = 4096
-_ELSEWHERE = "Take the library from the vendor's runtime package, and the driver from the host."
+_DRIVER_REMEDY = "Take the library from the vendor's runtime package, and the driver from the host."
 
 
-def rpath_entries(facts: Facts) -> list[str]:
-    """The folders that the loader searches for a file. DT_RUNPATH hides DT_RPATH."""
-    rpath = facts.rpath if facts.runpath is None else facts.runpath
-    return rpath.split(":") if rpath else []
+def rpath_folders(path: str, facts: Facts) -> dict[str, str | None]:
+    """Each entry of a file's rpath, to its folder in the sandbox, or None if it leads outside."""
+    rpath = facts.rpath if facts.runpath is None else facts.runpath  # DT_RUNPATH hides DT_RPATH.
+    folders: dict[str, str | None] = {}
+    for entry in rpath.split(":") if rpath else ():
+        first, _, rest = entry.partition("/")
+        folder = posixpath.normpath(f"./{posixpath.dirname(path)}/{rest}")
+        is_inside = first in ("$ORIGIN", "${ORIGIN}") and folder.partition("/")[0] != ".."
+        folders[entry] = ("" if folder == "." else folder) if is_inside else None
+    return folders
 
 
 def check(sandbox: Sandbox) -> Iterator[Finding]:
@@ -22,11 +29,13 @@ def check(sandbox: Sandbox) -> Iterator[Finding]:
     yield from _sonames(sandbox)
     for path, binary in sandbox.binaries.items():
         facts = binary.facts
-        yield from _rpath(path, facts)
         owner = sandbox.component_of(path)
+        # The shim opens what a vendor's library needs by its path, so these are never searched.
+        is_unedited = owner is not None and path not in owner.sealed_by_edits
+        yield from _rpath(path, facts, sandbox.runtime.wheel_rpaths if is_unedited else ())
         is_compat = owner is not None and posixpath.dirname(path) == owner.library_dir != "lib"
         if sandbox.is_driver(facts.soname or path) and not is_compat:
-            message = f"is a driver or its stub, and would hide the host's. {_ELSEWHERE}"
+            message = f"is a driver or its stub, and would hide the host's. {_DRIVER_REMEDY}"
             yield Finding("driver-stub", path, message)
         if facts.execstack:
             message = "asks for an executable stack, which glibc 2.41 refuses. Use -z noexecstack."
@@ -58,8 +67,9 @@ def _architecture(sandbox: Sandbox) -> Iterator[Finding]:
 
 def _sonames(sandbox: Sandbox) -> Iterator[Finding]:
     for path, binary in sandbox.binaries.items():
-        soname = binary.facts.soname
-        if not soname or path == sandbox.runtime.plugin or not sandbox.runtime.owner(soname):
+        soname, component = binary.facts.soname, sandbox.component_of(path)
+        is_renamed = component and path in component.renamed
+        if not soname or is_renamed or not sandbox.runtime.owner(soname):
             continue
         # The shim goes by file names and the loader by sonames, so the two must agree.
         if posixpath.dirname(path) == "lib" and path != f"lib/{soname}":
@@ -68,12 +78,18 @@ def _sonames(sandbox: Sandbox) -> Iterator[Finding]:
             )
 
 
-def _rpath(path: str, facts: Facts) -> Iterator[Finding]:
-    for entry in rpath_entries(facts):
+def _rpath(path: str, facts: Facts, harmless: Sequence[str]) -> Iterator[Finding]:
+    for entry, folder in rpath_folders(path, facts).items():
         if "stubs" in entry.split("/"):
             message = f"has {entry} in its rpath, where it would find stubs. Remove that entry."
             yield Finding("driver-stub", path, message)
-        elif not entry.startswith(("$ORIGIN", "${ORIGIN}")):
-            where = entry if entry.startswith("/") else f"the working directory ({entry!r})"
+        elif folder is None and not _fits(entry, harmless):
+            where = entry if entry.startswith(("/", "$")) else f"the working directory ({entry!r})"
             message = f"has {where} in its rpath, outside the sandbox. Use $ORIGIN instead."
             yield Finding("absolute-rpath", path, message)
+
+
+def _fits(entry: str, patterns: Sequence[str]) -> bool:
+    """Whether an rpath entry fits a pattern in which `*` stays within one folder's name."""
+    entry = entry.replace("${ORIGIN}", "$ORIGIN").rstrip("/")
+    return matches(entry, [each for each in patterns if each.count("/") == entry.count("/")])

@@ -1,0 +1,105 @@
+"""Locks and sandboxes that the first release wrote open in every command."""
+
+import json
+import shutil
+import sys
+import tarfile
+
+import pytest
+
+from gpu_sandbox.packages import deb_lock
+from gpu_sandbox.spec.choice import Choice, Offer, resolve
+from gpu_sandbox.spec.components import load_runtime
+from gpu_sandbox.spec.locks import find_lock
+from tests.rocm import builders
+from tests.support import cli, released, run
+from tests.support.index import pip_env
+
+# What the release's Bazel rules did, but for the edits to ROCm's libraries.
+WRITE_ROCM = """
+import sys
+from pathlib import Path
+from gpu_sandbox.rocm.unpack import unpack
+from gpu_sandbox.sandbox import components, layout, native
+tree, out = map(Path, sys.argv[1:])
+found, _ = unpack([tree], out)
+roles = {name: each.roles for name, each in found.items()}
+roles["gpu_sandbox"] = {"lib/libzmlxrocm.so.0": "runtime"}
+native.build_shim(components.load_runtime("rocm"), ["gcc"], out / "lib/libzmlxrocm.so.0")
+parts = [
+    layout.Part(name, "6.1", "MIT", {p: layout.Placed(str(out / p), r) for p, r in own.items()})
+    for name, own in roles.items()
+]
+listed = layout.describe(parts, runtime="rocm", runtime_version="6.1", architecture="x86_64")
+(out / "manifest.json").write_bytes(listed.to_bytes())
+"""
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    return released.check_out(tmp_path_factory.mktemp("release"), "tools", "runtimes", "LICENSE")
+
+
+@pytest.fixture(scope="module")
+def old(release, toy):
+    words = "assemble", "--lock", toy.lock, "--out", release / "sandbox"
+    env = pip_env(no_index=1, find_links=toy.wheels)
+    run(sys.executable, "-m", "gpu_sandbox", *words, cwd=release / "tools", env=env)
+    assert json.loads((release / "sandbox/manifest.json").read_text())["format_version"] == 1
+    return release / "sandbox"
+
+
+def test_the_reports_read_it(old, assembled, tmp_path):
+    assert "complete" in cli("verify", "--hashes", old).stdout
+    shown = cli("show", old, "--picture", tmp_path / "graph.svg").stdout
+    assert "cuda 13.0 for x86_64" in shown and "libcudart.so.13  (dlopen)" in shown
+    assert "libcusparse.so.12 needs" in cli("show", old, "--why", "libnvJitLink").stdout
+    for earlier in (old, old / "manifest.json"):
+        changed = json.loads(cli("diff", "--json", earlier, assembled).stdout)["components"]
+        assert [each["name"] for each in changed] == ["gpu_sandbox"]
+    assert "pkg:pypi/nvidia-nccl-cu13@13.0.1" in cli("sbom", old).stdout
+
+
+@pytest.mark.parametrize("roles", ["runtime,tool,header", "runtime"])
+def test_it_is_packed_whole(old, tmp_path, roles):
+    cli("pack", old, "-o", tmp_path / "old.tar", "--prefix", "box", "--roles", roles)
+    with tarfile.open(tmp_path / "old.tar") as tar:
+        tar.extractall(tmp_path, filter="data")
+    assert "complete" in cli("verify", "--hashes", tmp_path / "box").stdout
+
+
+def test_it_runs_and_loads(old):
+    assert cli("run", old, "--", "printenv", "CUDA_ROOT").stdout == f"{old}\n"
+    result = cli("doctor", "--json", old, env={"GPU_SANDBOX_DRIVER": "none"}, check=False)
+    report = json.loads(result.stdout)
+    assert result.returncode == (not report["ok"])
+    assert {each["status"] for each in report["libraries"] + report["tools"]} == {"ok"}
+
+
+def test_assemble_replaces_it(old, assemble, tmp_path):
+    assemble(shutil.copytree(old, tmp_path / "old"))
+    assert json.loads((tmp_path / "old/manifest.json").read_text())["format_version"] == 2
+
+
+def test_a_rocm_sandbox_is_pruned(release, tmp_path):
+    tree = builders.fake_rocm(tmp_path / "rocm")
+    run(sys.executable, "-c", WRITE_ROCM, tree, tmp_path / "old", cwd=release / "tools")
+    cli("prune", tmp_path / "old", "--out", tmp_path / "new", "--gpu-targets", "gfx1030")
+    assert "removed" in cli("diff", tmp_path / "old", tmp_path / "new").stdout
+    assert "librocblas.so.4" in cli("sbom", tmp_path / "new").stdout  # It checks every hash.
+
+
+@pytest.mark.parametrize("version", ["12.9", "13.0", "13.5"])
+def test_its_locks_give_the_same_default_sandbox(release, version):
+    def default_packages(lock):
+        spec = resolve(load_runtime("cuda"), Offer.of(lock), Choice("x86_64"))
+        assert spec.seal == "plugin"
+        return {each.name: lock.architectures["x86_64"][each.name] for each in spec.components}
+
+    then = default_packages(find_lock(release / f"runtimes/cuda/locks/{version}.json"))
+    assert len(then) == 15 and then == default_packages(find_lock(version))
+
+
+def test_its_debian_lock_opens(release):
+    lock = deb_lock.read(release / "runtimes/rocm/debian.lock.json")
+    assert "librocblas0" in [package.name for package in lock.packages]

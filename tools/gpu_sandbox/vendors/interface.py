@@ -1,0 +1,56 @@
+"""What each vendor's package provides. Its modules are imported only when they are asked for."""
+
+import importlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, cast
+
+from gpu_sandbox.spec.components import load_runtime
+
+if TYPE_CHECKING:
+    from gpu_sandbox.assembly.build import Sources, Supplier
+    from gpu_sandbox.assembly.plan import Part
+    from gpu_sandbox.model.sandbox import Finding, Sandbox
+    from gpu_sandbox.spec.choice import Choice, Spec
+    from gpu_sandbox.verify.report import Report
+
+
+class Checks(Protocol):
+    """A vendor's module `checks`."""
+
+    def check(self, sandbox: "Sandbox") -> "Iterator[Finding]":
+        """What is wrong with the sandbox, beyond what verify finds for any vendor."""
+
+    def needs(self, sandbox: "Sandbox") -> dict[str, str]:
+        """What the host must have besides glibc and the C++ runtime."""
+
+
+class Supply(Protocol):
+    """A vendor's module `supply`."""
+
+    def supplier(self, choice: "Choice", sources: "Sources") -> "Supplier":
+        """Check what the user asks of `assemble`, and return what will fetch it."""
+
+    def adapt(self, spec: "Spec", parts: "Sequence[Part]", folder: Path) -> "Sequence[Part]":
+        """The parts as they go into the sandbox. Files that change are written under `folder`."""
+
+
+def supply(runtime: str) -> Supply:
+    """The module that gets a vendor's files."""
+    return cast(Supply, _module(runtime, "supply"))
+
+
+def verify_directory(
+    directory: Path, allowed: Sequence[str] = (), *, hashes: bool = False
+) -> "Report":
+    """Verify a sandbox with the common checks and its vendor's own."""
+    from gpu_sandbox.model.sandbox import Sandbox
+    from gpu_sandbox.verify.report import verify
+
+    sandbox = Sandbox(directory, allowed, tolerant=True)
+    checks = cast(Checks, _module(sandbox.runtime.name, "checks"))
+    return verify(sandbox, checks.check(sandbox), checks.needs(sandbox), hashes=hashes)
+
+
+def _module(runtime: str, name: str) -> object:
+    return importlib.import_module(f"{__package__}.{load_runtime(runtime).name}.{name}")
