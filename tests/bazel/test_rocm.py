@@ -37,7 +37,9 @@ def copy_of(sandbox, target):
 
 
 def problems(sandbox, *flags):
-    report = json.loads(cli("verify", sandbox, "--json", *flags, check=False).stdout)
+    result = cli("verify", sandbox, "--json", *flags, check=False)
+    report = json.loads(result.stdout)
+    assert result.returncode == bool(report["problems"])
     return [f"{p['rule']} {p['path']}: {p['message']}" for p in report["problems"]]
 
 

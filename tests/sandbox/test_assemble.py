@@ -51,7 +51,7 @@ def test_from_needs_no_wheel_and_gives_the_same_bytes(tmp_path, toy, assemble, a
     assert tree(tmp_path / "out") == tree(assembled)
 
     (tmp_path / "site packages/nvidia/cu13/lib/libnccl.so.2").unlink()
-    said = assemble(tmp_path / "out", *folders, env=pip_env(no_index=1), check=False).stderr
+    said = assemble(tmp_path / "out", *folders, env=pip_env(no_index=1), code=1).stderr
     assert "nvidia_nccl_cu13" in said and "needed for lib/libnccl.so.2" in said
     assert tree(tmp_path / "out") == tree(assembled)
     assert sorted(os.listdir(tmp_path)) == ["other", "out", "site packages"]
@@ -69,14 +69,14 @@ def test_a_sandbox_is_replaced_and_options_apply(sandbox, toy, assemble):
 def test_nothing_of_the_users_is_replaced(tmp_path, sandbox, assemble, inside):
     folder = sandbox if inside else tmp_path
     (folder / "thesis.txt").write_text("mine")
-    said = assemble(folder, check=False).stderr
+    said = assemble(folder, code=1).stderr
     assert ("holds thesis.txt" if inside else "exists and is not a sandbox") in said
     assert (folder / "thesis.txt").read_text() == "mine"
 
 
 def test_a_web_manifest_does_not_make_a_sandbox(tmp_path, assemble):
     (tmp_path / "manifest.json").write_text('{"name": "my app"}')
-    assert "is not a sandbox" in assemble(tmp_path, check=False).stderr
+    assert "is not a sandbox" in assemble(tmp_path, code=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_web_manifest_does_not_make_a_sandbox(tmp_path, assemble):
     ],
 )
 def test_mistakes_are_explained(tmp_path, assemble, arguments, message):
-    assert message in assemble(tmp_path / "out", *arguments, check=False).stderr
+    assert message in assemble(tmp_path / "out", *arguments, code=1).stderr
     assert os.listdir(tmp_path) == []
 
 
@@ -108,9 +108,7 @@ def test_mistakes_are_explained(tmp_path, assemble, arguments, message):
     ],
 )
 def test_the_compiler_is_checked_before_any_download(tmp_path, assemble, setting, message):
-    assert (
-        message in assemble(tmp_path / "out", env=pip_env(no_index=1) | setting, check=False).stderr
-    )
+    assert message in assemble(tmp_path / "out", env=pip_env(no_index=1) | setting, code=1).stderr
 
 
 def test_a_component_from_a_redistributable_archive(tmp_path, assemble):
@@ -142,15 +140,13 @@ def test_a_component_from_a_redistributable_archive(tmp_path, assemble):
 def test_a_folder_with_two_builds_of_a_library_is_refused(tmp_path, assemble):
     shared_library(tmp_path / "in/a/libnccl.so.2", "int a;")
     shared_library(tmp_path / "in/b/libnccl.so.2", "int b;")
-    said = assemble(tmp_path / "out", "--source", f"nccl={tmp_path}/in", check=False).stderr
+    said = assemble(tmp_path / "out", "--source", f"nccl={tmp_path}/in", code=1).stderr
     assert "in/a/libnccl.so.2" in said and "in/b/libnccl.so.2" in said
 
 
 def test_an_incomplete_sandbox_is_not_written(tmp_path, assemble):
     shared_library(tmp_path / "old/libnvJitLink.so.13", "int older;")
-    said = assemble(
-        tmp_path / "out", "--source", f"libnvjitlink={tmp_path}/old", check=False
-    ).stderr
+    said = assemble(tmp_path / "out", "--source", f"libnvjitlink={tmp_path}/old", code=1).stderr
     assert "lib/libcusparse.so.12: imports link_it, which lib/libnvJitLink.so.13 does not" in said
     assert os.listdir(tmp_path) == ["old"]
 
@@ -162,7 +158,7 @@ def command(toy, out):
 
 def test_a_mount_point_is_refused_at_once(tmp_path, toy):
     words = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs none "$0" && "$@"', tmp_path]
-    said = run(*words, *command(toy, tmp_path), cwd=ROOT / "tools", check=False).stderr
+    said = run(*words, *command(toy, tmp_path), cwd=ROOT / "tools", code=1).stderr
     assert "is a mount point" in said and "[1/" not in said
 
 

@@ -12,8 +12,8 @@ def test_assemble_verify_and_patchelf(tmp_path, toy, installed):
     assert "out: complete" in run(command, "verify", "--hashes", out, **options).stdout
     assert (out / "licenses/gpu_sandbox/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     # The shipped lock is there, too.
-    said = run(command, "assemble", "--components", "nccl", "--out", out, check=False, **options)
-    assert said.returncode == 1 and any(
+    said = run(command, "assemble", "--components", "nccl", "--out", out, code=1, **options)
+    assert any(
         p.file in said.stderr
         for ps in find_lock("13.0").architectures["x86_64"].values()
         for p in ps

@@ -230,8 +230,8 @@ def test_a_sandbox_of_links_reads_like_its_files(assembled, tmp_path):
 
 
 def test_another_folder_is_no_sandbox(tmp_path):
-    assert "is not a sandbox" in cli("verify", tmp_path, check=False).stderr
-    assert "is not a folder" in cli("verify", tmp_path / "absent", check=False).stderr
+    assert "is not a sandbox" in cli("verify", tmp_path, code=1).stderr
+    assert "is not a folder" in cli("verify", tmp_path / "absent", code=1).stderr
 
 
 def test_a_plugin_with_no_entry_point(by_hand):

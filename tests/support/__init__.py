@@ -12,8 +12,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpu-
 TOOLS = CACHE / "test-tools"
 
 
-def run(*command, check=True, **options):
-    """Run a program and capture its text. With `check`, a failure shows its output."""
+def run(*command, code=0, check=True, **options):
+    """Run a program and capture its text. With `check`, it must exit with `code`."""
     options.setdefault("timeout", 900)
     result = subprocess.run(
         [str(word) for word in command],
@@ -23,7 +23,7 @@ def run(*command, check=True, **options):
         **options,
     )
     if check:
-        assert result.returncode == 0, f"{command}\n{result.stdout}\n{result.stderr}"
+        assert result.returncode == code, f"{command}\n{result.stdout}\n{result.stderr}"
     return result
 
 

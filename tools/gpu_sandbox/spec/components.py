@@ -179,7 +179,18 @@ class Runtime:
                 cause = f"cannot declare the component {name!r}: {error}"
                 raise GpuSandboxError(source, cause, "Correct its declaration.") from error
             own[name] = component
-        return dataclasses.replace(self, components=own | self.components | own)
+        claimed = [family for each in own.values() for family in each.families]
+        ours = {
+            name: dataclasses.replace(
+                each, families=tuple(f for f in each.families if not _overlaps(f, claimed))
+            )
+            for name, each in self.components.items()
+        }
+        return dataclasses.replace(self, components=ours | own)
+
+
+def _overlaps(family: str, others: Iterable[str]) -> bool:
+    return any(matches(family, [other]) or matches(other, [family]) for other in others)
 
 
 def _declared_component(runtime: Runtime, name: str, fields: Mapping[str, Any]) -> Component:
@@ -198,7 +209,7 @@ def _declared_component(runtime: Runtime, name: str, fields: Mapping[str, Any]) 
             if matches(stem(library), [family]):
                 raise records.FieldError(f"the family {family} includes the host's {library}")
         for other in runtime.components.values():
-            if matches(family, other.families) or any(matches(f, [family]) for f in other.families):
+            if _overlaps(family, other.families):
                 raise records.FieldError(f"the family {family} already belongs to {other.name}")
     libraries = component.libraries or tuple(f"{each}.so*" for each in component.families)
     return dataclasses.replace(component, libraries=libraries)
