@@ -118,7 +118,8 @@ def _cuda_library_impl(ctx):
     own_defines = ['BAZEL_CURRENT_REPOSITORY="%s"' % ctx.label.workspace_name] + defines.to_list() + ctx.attr.local_defines + ctx.attr.host_local_defines
     objects = []
     for source in sources:
-        output = ctx.actions.declare_file("_objs/%s/%s.o" % (ctx.label.name, path_in_repository(source)))
+        # nvcc lists its temporary files, which are named after the object, between commas.
+        output = ctx.actions.declare_file(("_objs/%s/%s.o" % (ctx.label.name, path_in_repository(source))).replace(",", "_"))
         compile_source(ctx, host = host, context = context, flags = common_flags + _compile_flags(ctx), defines = own_defines, source = source, output = output)
         objects.append(output)
     relocatable = depset(objects if ctx.attr.rdc else [], transitive = [dep.relocatable_objects for dep in cuda_deps])

@@ -35,6 +35,14 @@ def _define_flag(define):
     """nvcc pastes a define into a shell command too, between double quotes."""
     return "-D" + _list_item(_escaped(define, "\\$`"))
 
+def _check_path(path):
+    if path != _escaped(path, '$`"'):
+        fail("\nnvcc cannot take the path %s, since it hands $, ` and \" to a shell. Rename the file or folder." % path)
+
+def _include_folder(path):
+    _check_path(path)
+    return _list_item(path)
+
 def host_compiler(ctx, cc_toolchain, features):
     """What nvcc must know of the C++ toolchain.
 
@@ -75,6 +83,7 @@ def run_nvcc(ctx, *, host, args, inputs, output, **kwargs):
       output: The File to make.
       **kwargs: `mnemonic` and `progress_message`.
     """
+    _check_path(output.path)
     common = ctx.actions.args()
     common.add_all([ctx.file._run_nvcc, ctx.file._toolkit.path, host.path, output, "-Wno-deprecated-gpu-targets"] + host.flags)
     if "nvcc_allow_unsupported_compiler" in ctx.features:
@@ -104,9 +113,10 @@ def compile_source(ctx, *, host, context, flags, source, output, defines = [], v
       defines: Macros beyond those of `context`.
       variant: Follows the source's name in the progress message.
     """
+    _check_path(source.path)
     args = ctx.actions.args()
-    args.add_all(depset(transitive = [context.quote_includes, context.includes]), before_each = "-I")
-    args.add_all(depset(transitive = [context.system_includes, context.external_includes]), before_each = "-isystem")
+    args.add_all(depset(transitive = [context.quote_includes, context.includes]), before_each = "-I", map_each = _include_folder)
+    args.add_all(depset(transitive = [context.system_includes, context.external_includes]), before_each = "-isystem", map_each = _include_folder)
     args.add_all(depset(defines, transitive = [context.defines]), map_each = _define_flag)
 
     # Names in an anonymous namespace get a hash of this, which would be the source's real path.

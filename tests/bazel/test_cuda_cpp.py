@@ -200,6 +200,7 @@ def test_mistakes_are_explained(module):
 cuda_library(name = "flag", srcs = ["k.cu"], copts = ["-rdc=true"])
 cuda_library(name = "volta", srcs = ["k.cu"], archs = ["sm_70"])
 cuda_library(name = "absolute", includes = ["/usr/local/cuda/include"])
+cuda_library(name = "dollar", srcs = ["$HOME.cu"])
 cuda_library(name = "undeclared", srcs = ["undeclared.cu"])
 # The compiler claims to be a gcc that is newer than nvcc.
 cuda_library(name = "newer", srcs = ["k.cu"], host_copts = ["-U__GNUC__", "-D__GNUC__=99"])
@@ -211,6 +212,7 @@ cuda_library(name = "newer", srcs = ["k.cu"], host_copts = ["-U__GNUC__", "-D__G
     said = module.fails("build", "--keep_going", "//wrong:all")
     assert "sets -rdc=true itself. Remove the flag, and use the attribute `rdc`" in said
     assert "CUDA 13.0 cannot build sm_70 (Volta)" in said and "is an absolute path" in said
+    assert "nvcc cannot take the path" in said and "$HOME.cu" in said
     assert "wrong/secret.h: No such file" in said
     assert (
         len(re.findall(r"does not support the C\+\+ toolchain's compiler, /\S+ \(gcc", said)) == 1
