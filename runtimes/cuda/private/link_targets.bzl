@@ -1,6 +1,6 @@
 """The targets that give a C++ program a component's headers and libraries, sealed."""
 
-load("@cuda_lock//:lock.bzl", "REPOSITORIES")
+load("@cuda_lock//:lock.bzl", "REPOSITORIES", "TOOLKITS")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "CC_TOOLCHAIN_ATTRS", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
@@ -11,6 +11,10 @@ visibility("//runtimes/cuda")
 # The shim seals the folder that it is in, so every target puts its libraries in this one, below
 # Bazel's _solib folder. A program's runfiles then hold just the components that it links to.
 _FOLDER = "gpu_sandbox_cuda/"
+
+def _is_plugin(name, optional):
+    """Whether a library is only for another to open, as NVSHMEM's transports are."""
+    return not name.startswith("lib") or name.startswith(tuple([pattern.removeprefix("lib/").partition("*")[0] for pattern in optional]))
 
 def _sealed_libraries_impl(ctx):
     cc_toolchain = find_cc_toolchain(ctx)
@@ -26,8 +30,7 @@ def _sealed_libraries_impl(ctx):
         for file in ctx.files.srcs
     ]
 
-    # Files such as NVSHMEM's transports are plugins, and may need libraries that the host lacks.
-    linked = [each for each in libraries if each.dynamic_library.basename.startswith("lib")]
+    linked = [each for each in libraries if not _is_plugin(each.dynamic_library.basename, ctx.attr.optional)]
 
     # LD_LIBRARY_PATH comes before a DT_RUNPATH, which NVIDIA's libraries have, but after a DT_RPATH.
     # So the program gets a DT_RPATH, and itself needs every library that another one may need.
@@ -45,6 +48,7 @@ _sealed_libraries = rule(
     implementation = _sealed_libraries_impl,
     attrs = CC_TOOLCHAIN_ATTRS | {
         "deps": attr.label_list(providers = [CcInfo]),
+        "optional": attr.string_list(doc = "Patterns of the files that need a library which the host may lack."),
         "srcs": attr.label_list(doc = "Shared libraries, each named as its soname.", allow_files = True),
     },
     fragments = ["cpp"],
@@ -60,12 +64,12 @@ def link_targets(name, shim):
       shim: The shim's shared library.
     """
     _sealed_libraries(name = name, srcs = [shim], tags = ["manual"], visibility = ["//visibility:private"])
-    for component, data in COMPONENTS.items():
+    for component, data in (COMPONENTS | TOOLKITS[""].declared).items():
         # A program cannot hold two versions of one library, nor link to a stand-in for the driver.
-        if native.existing_rule(component) or "replaces" in data or "library_dir" in data:
+        if native.existing_rule(component) or data.get("replaces") or data.get("library_dir", "lib") != "lib":
             continue
         headers = REPOSITORIES[component].same_package_label("headers")
-        if "families" not in data:
+        if not data.get("families"):
             native.alias(name = component, actual = headers, tags = ["manual"])
             continue
 
@@ -74,6 +78,7 @@ def link_targets(name, shim):
         _sealed_libraries(
             name = component,
             srcs = [REPOSITORIES[component].same_package_label("so_files")],
+            optional = [file for each in data.get("exceptions", []) if "missing-library" in each["rules"] for file in each["files"]],
             deps = [headers] + base + [each for each in data.get("requires", []) if each not in base],
             tags = ["manual"],
         )
