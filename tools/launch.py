@@ -13,6 +13,6 @@ gc.set_threshold(100_000)
 # Not the real path: in Bazel's sandbox, only the links beside this file are declared inputs.
 sys.path[:0] = [os.path.dirname(__file__), *filter(None, sys.argv[1].split(":"))]
 
-from gpu_sandbox.cli.main import main  # noqa: E402
+from gpu_sandbox.actions.main import main  # noqa: E402
 
-sys.exit(main(["_action", *sys.argv[2:]]))
+sys.exit(main(sys.argv[2:]))

@@ -5,6 +5,12 @@ load(":sandbox_directory.bzl", "sandbox_directory")
 
 visibility(["//rules"])
 
+_LAUNCHER = '"$gsb_sandbox/bin/gpu-sandbox-run"'
+_REQUIRE_LAUNCHER = """[ -e %s ] || {
+  echo "$0: $gsb_sandbox has no bin/gpu-sandbox-run. Use a sandbox from cuda_sandbox or rocm_sandbox." >&2
+  exit 127
+}""" % _LAUNCHER
+
 _ArgsInfo = provider(doc = "A target's `args`, which no provider of Bazel's has.", fields = ["words"])
 
 def _expand(ctx, text, targets):
@@ -16,7 +22,8 @@ def _expand(ctx, text, targets):
 
 def _args_impl(_target, ctx):
     attrs = ctx.rule.attr
-    targets = [target for name in ("data", "deps", "srcs") for target in getattr(attrs, name, [])]
+    lists = [getattr(attrs, name, None) for name in ("data", "deps", "srcs")]
+    targets = [each for value in lists if type(value) == "list" for each in value if type(each) == "Target"]
     return [_ArgsInfo(words = [
         word
         for text in getattr(attrs, "args", [])
@@ -38,8 +45,9 @@ def _environment(ctx):
 def _gpu_binary_impl(ctx):
     sandbox = sandbox_directory(ctx.attr.sandbox)
     files = {"gsb_binary": ctx.executable.binary, "gsb_sandbox": sandbox}
-    command = ['"$gsb_sandbox/bin/gpu-sandbox-run"', "--seal", ctx.attr.seal, "--", '"$gsb_binary"']
-    command += [shell_quote(word) for word in ctx.attr.binary[_ArgsInfo].words]
+    command = [_LAUNCHER, "--seal", ctx.attr.seal, "--", '"$gsb_binary"']
+    if _ArgsInfo in ctx.attr.binary:  # A plain file has none.
+        command += [shell_quote(word) for word in ctx.attr.binary[_ArgsInfo].words]
     providers = [_environment(ctx), coverage_common.instrumented_files_info(ctx, dependency_attributes = ["binary"])]
 
     if_no_gpu = getattr(ctx.attr, "if_no_gpu", "run")
@@ -51,7 +59,7 @@ def _gpu_binary_impl(ctx):
         providers.append(testing.ExecutionInfo({"no-cache": ""}))
 
     lines = [find_runfile(ctx, variable, file) for variable, file in files.items()]
-    script = runfiles_script(ctx, lines + ['exec %s "$@"' % " ".join(command)])
+    script = runfiles_script(ctx, lines + [_REQUIRE_LAUNCHER, 'exec %s "$@"' % " ".join(command)])
     runfiles = ctx.runfiles(files.values() + ctx.files.data).merge_all([
         target[DefaultInfo].default_runfiles
         for target in [ctx.attr.binary] + ctx.attr.data

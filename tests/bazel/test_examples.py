@@ -8,19 +8,10 @@ from pathlib import Path
 import pytest
 
 from gpu_sandbox import elf
-from tests.support import CACHE, ROOT, run
+from tests.support import CACHE, ROOT, released, run
 from tests.support.bazel import FLAGS, Workspace, only_server
 
 pytestmark = pytest.mark.bazel
-
-
-# Git's hashes of the examples of release 0.1.0 (ad7f4c0), which must go on passing as they were.
-RELEASED = {
-    "by_hand": "2d4c07af9c20cef58d1a996e9a988bb406ed9289",
-    "hermetic_python": "fd0fc43b4359785b649177462b5eab6bd514bcf3",
-    "kernels": "5f489ef503f46f3960da0b2ad6de3a5832e5ff50",
-    "load_plugin": "99cc23dd77a7d5966e1c5cfac0e1a1ef7c7df2f9",
-}
 
 
 @pytest.fixture(params=["pinned", pytest.param("bazel_9", marks=pytest.mark.wide)])
@@ -48,12 +39,20 @@ def example(request, tmp_path, monkeypatch):
             workspace.close()
 
 
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_released_example_is_unchanged(name):
-    assert (
-        run("git", "rev-parse", f"HEAD:examples/{name}", cwd=ROOT).stdout.strip() == RELEASED[name]
+@pytest.mark.parametrize("name", ["by_hand", "hermetic_python", "kernels", "load_plugin"])
+def test_a_released_example_is_unchanged(name, tmp_path):
+    """So the tests below prove that modules written for the first release still work."""
+    released.check_out(tmp_path, f"examples/{name}")
+    run(
+        "diff",
+        "-r",
+        "-x",
+        "bazel-*",
+        "-x",
+        "cpython",
+        tmp_path / "examples" / name,
+        ROOT / "examples" / name,
     )
-    assert run("git", "diff", "HEAD", "--", f"examples/{name}", cwd=ROOT).stdout == ""
 
 
 def test_load_plugin(example, tmp_path):

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.bazel
 
 BUILD = """
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("@rules_gpu_sandbox//rules:copy_to_directory.bzl", "copy_to_directory")
 load("@rules_gpu_sandbox//rules:gpu_binary.bzl", "gpu_binary")
 load("@rules_gpu_sandbox//rules:gpu_test.bzl", "gpu_test")
 load("@rules_gpu_sandbox//runtimes/cuda:defs.bzl", "cuda_sandbox")
@@ -25,6 +26,8 @@ cuda_sandbox(name = "sandbox", components = ["nccl"])
 cc_binary(name = "c", srcs = ["c.c"], linkopts = ["-ldl"])
 gpu_binary(name = "sealed_c", binary = ":c", sandbox = ":sandbox")
 gpu_binary(name = "sealed_script", binary = "a script.sh", sandbox = ":sandbox")
+copy_to_directory(name = "by_hand", srcs = ["c.c"])
+gpu_binary(name = "no_launcher", binary = ":c", sandbox = ":by_hand")
 genrule(name = "as_tool", outs = ["tool.txt"], tools = [":sealed_c"], cmd = "$(location :sealed_c) >$@")
 
 py_test(
@@ -122,6 +125,11 @@ def test_it_runs_from_a_copy_a_link_and_a_manifest(built, decoy, tmp_path):
     run("cp", *built.glob("sealed_*.runfiles_manifest"), bare)
     assert is_sealed(run(bare / "sealed_c", env=decoy).stdout)
     assert run(bare / "sealed_script", check=False).returncode == 7
+
+
+def test_a_directory_with_no_launcher_is_refused(built):
+    result = run(built / "no_launcher", check=False)
+    assert result.returncode == 127 and "by_hand has no bin/gpu-sandbox-run" in result.stderr
 
 
 def test_arguments_signals_and_the_exit_code_are_the_programs(built):
