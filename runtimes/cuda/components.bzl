@@ -40,6 +40,8 @@ RUNTIME = {
     ],
 }
 
+# A component with no `packages` comes from NVIDIA's archives or from the user. It is listed so that
+# its libraries are never taken from the host.
 COMPONENTS = {
     "cuda_cccl": {
         "default": False,
@@ -169,6 +171,19 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-cudnn-cu12"], "13": ["nvidia-cudnn-cu13"]},
         "requires": ["cuda_nvrtc", "libcublas", "zlib1g"],
     },
+    "cuquantum": {
+        "default": False,
+        "families": ["libcudensitymat", "libcupauliprop", "libcustabilizer", "libcustatevec", "libcutensornet"],
+        "features": "simulating quantum circuits",
+        "libraries": [
+            "libcudensitymat.so*",
+            "libcupauliprop.so*",
+            "libcustabilizer.so*",
+            "libcustatevec.so*",
+            "libcutensornet.so*",
+        ],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
     "libcublas": {
         "families": ["libcublas", "libcublasLt", "libnvblas"],
         "features": "matrix products",
@@ -176,6 +191,27 @@ COMPONENTS = {
         "license": "LicenseRef-NVIDIA-Proprietary",
         "optional_loads": {"libcublasLt": ["libnvrtc"]},
         "packages": {"12": ["nvidia-cublas-cu12"], "13": ["nvidia-cublas"]},
+    },
+    "libcublasmp": {
+        "default": False,
+        "families": ["libcublasmp"],
+        "features": "matrix products across GPUs",
+        "libraries": ["libcublasmp.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
+    "libcudla": {
+        "default": False,
+        "families": ["libcudla"],
+        "features": "Jetson's deep learning accelerator",
+        "libraries": ["libcudla.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
+    "libcudss": {
+        "default": False,
+        "families": ["libcudss", "libcudss_*"],
+        "features": "direct sparse solvers",
+        "libraries": ["libcudss.so*", "libcudss_*.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
     },
     "libcufft": {
         "families": ["libcufft", "libcufftw"],
@@ -187,6 +223,54 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-cufft-cu12"], "13": ["nvidia-cufft"]},
         "requires": ["libnvjitlink"],
     },
+    "libcufftmp": {
+        "default": False,
+        "families": ["libcufftMp"],
+        "features": "Fourier transforms across GPUs",
+        "libraries": ["libcufftMp.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
+    "libcufile": {
+        "default": False,
+        "exceptions": [
+            {
+                "files": ["lib/libcufile_rdma.so*"],
+                "reason": "An optional plugin for the host's own RDMA libraries.",
+                "rules": ["missing-library"],
+            },
+            {
+                "files": ["lib/libcufile.so*", "lib/libcufile_rdma.so*"],
+                "reason": "Its rpath has an empty entry, and the file may not be changed.",
+                "rules": ["absolute-rpath"],
+                "version": "12",
+            },
+        ],
+        "families": ["libcufile", "libcufile_rdma"],
+        "features": "GPUDirect Storage",
+        "host_loads": {
+            "libcufile_ck": "An optional plugin that cuFile's wheels do not have.",
+            "libibverbs": "RDMA belongs to the host's network card.",
+            "libmlx5": "RDMA belongs to the host's network card.",
+            "libmount": "cuFile asks the host about its file systems.",
+            "libnuma": "cuFile asks the host about its memory.",
+            "librdmacm": "RDMA belongs to the host's network card.",
+            "libudev": "cuFile asks the host about its disks.",
+            "liburcu-*": "cuFile uses the host's RCU library where there is one.",
+        },
+        "libraries": ["libcufile.so*", "libcufile_rdma.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "optional_loads": {"libcufile": ["libcufile_rdma"]},
+        "packages": {"12": ["nvidia-cufile-cu12"], "13": ["nvidia-cufile"]},
+    },
+    "libcurand": {
+        "default": False,
+        "families": ["libcurand"],
+        "features": "random numbers outside XLA",
+        "libraries": ["libcurand.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-curand-cu12"], "13": ["nvidia-curand"]},
+        "requires": ["cuda_cudart"],  # From CUDA 13.5 on, it links to it.
+    },
     "libcusolver": {
         "families": ["libcusolver", "libcusolverMg"],
         "features": "Cholesky, LU, QR, SVD and eigenvalues",
@@ -194,6 +278,13 @@ COMPONENTS = {
         "license": "LicenseRef-NVIDIA-Proprietary",
         "packages": {"12": ["nvidia-cusolver-cu12"], "13": ["nvidia-cusolver"]},
         "requires": ["libcublas", "libcusparse", "libnvjitlink"],
+    },
+    "libcusolvermp": {
+        "default": False,
+        "families": ["libcusolverMp"],
+        "features": "dense solvers across GPUs",
+        "libraries": ["libcusolverMp.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
     },
     "libcusparse": {
         "families": ["libcusparse"],
@@ -203,12 +294,89 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-cusparse-cu12"], "13": ["nvidia-cusparse"]},
         "requires": ["libnvjitlink"],
     },
+    "libcusparse_lt": {
+        "default": False,
+        "exceptions": [{
+            "files": ["lib/libcusparseLt.so*"],
+            "reason": "Its rpath has an empty entry, and the file may not be changed.",
+            "rules": ["absolute-rpath"],
+        }],
+        "families": ["libcusparseLt"],
+        "features": "structured sparse products",
+        "host_loads": {"libcask_profile_interface": "A profiling hook that NVIDIA does not publish."},
+        "libraries": ["libcusparseLt.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "optional_loads": {"libcusparseLt": ["libnvrtc"]},
+        "packages": {"12": ["nvidia-cusparselt-cu12"], "13": ["nvidia-cusparselt-cu13"]},
+    },
+    "libcutensor": {
+        "default": False,
+        "exceptions": [{
+            "files": ["lib/libcutensor.so*", "lib/libcutensorMg.so*"],
+            "reason": "Its rpath names pip's folders after $ORIGIN, where all that it needs is found.",
+            "rules": ["absolute-rpath"],
+        }],
+        "families": ["libcutensor", "libcutensorMg", "libcutensorMp"],
+        "features": "tensor contractions",
+        # libcutensorMp needs a newer NCCL than some locks have.
+        "libraries": ["libcutensor.so*", "libcutensorMg.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "optional_loads": {"libcutensor": ["libnvrtc"]},
+        "packages": {"12": ["cutensor-cu12"], "13": ["cutensor-cu13"]},
+        "requires": ["libcublas"],
+    },
+    "libmathdx": {
+        "default": False,
+        "families": ["libmathdx"],
+        "features": "generating device code for math functions",
+        "libraries": ["libmathdx.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
+    "libnpp": {
+        "default": False,
+        "families": ["libnppc", "libnppi*", "libnpps"],
+        "features": "image and signal processing",
+        "libraries": ["libnppc.so*", "libnppi*.so*", "libnpps.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-npp-cu12"], "13": ["nvidia-npp"]},
+    },
+    "libnvfatbin": {
+        "default": False,
+        "families": ["libnvfatbin"],
+        "features": "making fat binaries at run time",
+        "libraries": ["libnvfatbin.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-nvfatbin-cu12"], "13": ["nvidia-nvfatbin"]},
+    },
     "libnvjitlink": {
         "families": ["libnvJitLink"],
         "features": "linking GPU code at run time",
         "libraries": ["libnvJitLink.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
         "packages": {"12": ["nvidia-nvjitlink-cu12"], "13": ["nvidia-nvjitlink"]},
+    },
+    "libnvjpeg": {
+        "default": False,
+        "families": ["libnvjpeg"],
+        "features": "decoding and encoding JPEG",
+        "host_loads": {"libnvcuvid": "The hardware decoder belongs to the host's driver."},
+        "libraries": ["libnvjpeg.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-nvjpeg-cu12"], "13": ["nvidia-nvjpeg"]},
+    },
+    "libnvjpeg_2k": {
+        "default": False,
+        "families": ["libnvjpeg2k"],
+        "features": "decoding and encoding JPEG 2000",
+        "libraries": ["libnvjpeg2k.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
+    "libnvtiff": {
+        "default": False,
+        "families": ["libnvtiff"],
+        "features": "decoding and encoding TIFF",
+        "libraries": ["libnvtiff.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
     },
     "libpjrt_cuda": {
         "exports": {"lib/libpjrt_cuda.so": ["GetPjrtApi"]},
@@ -270,6 +438,13 @@ COMPONENTS = {
         "packages": {"13": ["nvidia-nccl-cu13"]},
         "replaces": "nccl",
     },
+    "nvcomp": {
+        "default": False,
+        "families": ["libnvcomp", "libnvcomp_*"],
+        "features": "compression on the GPU",
+        "libraries": ["libnvcomp.so*", "libnvcomp_*.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
     "nvshmem": {
         "exceptions": [
             {
@@ -306,6 +481,24 @@ COMPONENTS = {
         "optional_loads": {"libnvshmem_host": ["libnccl", "nvshmem_bootstrap_*", "nvshmem_transport_*"]},
         "packages": {"12": ["nvidia-nvshmem-cu12"], "13": ["nvidia-nvshmem-cu13"]},
     },
+    "tensorrt": {
+        "default": False,
+        "families": ["libnvinfer", "libnvinfer_*", "libnvonnxparser"],
+        "features": "inference with TensorRT",
+        "libraries": ["libnvinfer.so*", "libnvinfer_*.so*", "libnvonnxparser.so*"],
+        "license": "LicenseRef-NVIDIA-Proprietary",
+    },
+    "xla_headers": {
+        "default": False,
+        "development": {
+            "tensorflow/include/xla/ffi/api/*.h": "include/xla/ffi/api",
+            "tensorflow/include/xla/pjrt/c/*.h": "include/xla/pjrt/c",
+        },
+        "features": "the headers of PJRT's C API and of XLA's FFI",
+        "headers": "",
+        "license": "Apache-2.0",
+        "packages": {"12": ["tensorflow-cpu"], "13": ["tensorflow-cpu"]},
+    },
     "zlib1g": {
         "families": ["libz"],
         "features": "cuDNN",
@@ -315,4 +508,26 @@ COMPONENTS = {
         "shared_with_process": True,
         "sources": "src/zlib_ng/zlib-ng",
     },
+}
+
+# How `gpu-sandbox lock` finds the components.
+LOCKING = {
+    # Each is resolved by itself, from this requirement, since it pins another NCCL.
+    "apart": {"nccl_ep": "nccl-extensions[cu{major}]"},
+    # Its names in NVIDIA's redistrib_X.Y.Z.json, by major version, where they are not its own.
+    "archives": {
+        "cuda_cccl": {"13": ["cccl", "cuda_cccl"]},
+        "cuda_compiler": {"12": ["cuda_nvcc"], "13": ["cuda_nvcc", "libnvvm"]},
+        "cuda_crt": {"12": ["cuda_nvcc"]},
+        "cuda_nvcc": {"13": ["cuda_nvcc", "libnvvm"]},
+        "nvshmem": {"12": ["libnvshmem"], "13": ["libnvshmem"]},
+    },
+    # Never resolved: a new lock copies them from the default lock.
+    "fixed": ["xla_headers", "zlib1g"],
+    # The plugin's own wheel declares nothing. This package pins it and declares what it needs.
+    "plugin": "jax-cuda{major}-plugin[with-cuda]",
+    # Pins the wheels of one release of CUDA, each behind an extra.
+    "toolkit": "cuda-toolkit",
+    # The component whose version is the lock's.
+    "versioned_by": "cuda_cudart",
 }
