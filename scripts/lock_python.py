@@ -1,35 +1,46 @@
 """Writes tools/python_packages.json: the wheels that the tools import under Bazel, by host."""
 
-import tempfile
+import json
+import sys
 from pathlib import Path
 
+from gpu_sandbox.base.claim import scratch_directory
 from gpu_sandbox.base.text import json_bytes
+from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import ARCHITECTURES
-from gpu_sandbox.packages.pip import Pip
-from gpu_sandbox.packages.resolve import resolve
+from gpu_sandbox.packages.requirements import Target
+from gpu_sandbox.packages.resolve import Resolver
 
-REQUIREMENTS = ("absl-py", "isal", "lief", "msgpack", "pyelftools", "zstandard")
+REQUIREMENTS = (
+    *("absl-py", "isal", "lief", "msgpack", "packaging", "pyelftools", "zstandard"),
+    "tomli; python_version < '3.11'",
+)
 MINOR_VERSIONS = range(10, 16)
+PATH = Path(__file__).parents[1] / "tools/python_packages.json"
 
 
 def main() -> None:
+    """Packages keep their versions, unless they are named on the command line."""
+    uv = Downloader().uv or sys.exit("Install uv first.")
+    old = json.loads(PATH.read_text())
     hosts, files = {}, {}
-    pip = Pip()
     for minor in MINOR_VERSIONS:
         for architecture in ARCHITECTURES:
-            with tempfile.TemporaryDirectory() as scratch:
-                found = resolve(
-                    pip, REQUIREMENTS, architecture, Path(scratch), python=f"3.{minor}", glibc=28
-                ).values()
-            hosts[f"cp3{minor}-linux-{architecture}"] = sorted(each.file for each in found)
+            host = f"cp3{minor}-linux-{architecture}"
+            kept = (old["files"][file] for file in old["hosts"].get(host, ()))
+            preferred = {p["name"]: p["version"] for p in kept if p["name"] not in sys.argv[1:]}
+            resolver = Resolver(uv, Target(architecture, f"3.{minor}", glibc=28))
+            with scratch_directory() as downloads:
+                pinned = resolver.resolve(REQUIREMENTS, preferred).values()
+                found = [resolver.find_wheel(each, downloads) for each in pinned]
+            hosts[host] = sorted(each.file for each in found)
             for each in found:
                 files[each.file] = {
                     "name": each.name,
                     "version": each.version,
                     "sha256": each.sha256,
                 }
-    path = Path(__file__).parents[1] / "tools/python_packages.json"
-    path.write_bytes(json_bytes({"format_version": 1, "hosts": hosts, "files": files}))
+    PATH.write_bytes(json_bytes({"format_version": 1, "hosts": hosts, "files": files}))
 
 
 if __name__ == "__main__":

@@ -126,6 +126,6 @@ def test_a_wheels_word_on_a_hash_counts_only_if_the_lock_agrees(tmp_path, is_loc
     (tmp_path / "w").write_bytes(
         pack("zip", {"include/a.h": b"text", "a.dist-info/RECORD": record})
     )
-    unpacker = Unpacker(load_runtime("cuda").components["cuda_crt"], tmp_path, "13", "")
+    unpacker = Unpacker(load_runtime("cuda").components["cuda_crt"], tmp_path, "13")
     taken = unpacker.add(tmp_path / "w", [stated.hex()] * is_locked)
     assert taken["include/a.h"].sha256 == (stated.hex() if is_locked else sha256(b"text"))

@@ -1,17 +1,15 @@
-import json
-import shutil
+import re
 
 import pytest
 
 from gpu_sandbox import GpuSandboxError
-from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.packages.lock import ARCHITECTURES, Package
-from gpu_sandbox.packages.pip import Pip
-from gpu_sandbox.spec.choice import Choice, choose_components, default_components
+from gpu_sandbox.packages.lock import ARCHITECTURES
+from gpu_sandbox.packages.versions import is_older
+from gpu_sandbox.spec.choice import Choice, Offer, resolve
+from gpu_sandbox.spec.components import load_runtime
 from gpu_sandbox.spec.locks import find_lock, shipped_versions
-from tests.support import ROOT, cli, shared_library
+from tests.support import ROOT, cli
 from tests.support.index import pip_env
-from tests.support.toy_cuda import write_wheel
 
 # Format 1 as it was released. Every later release must read this text.
 FORMAT_1 = """{"format_version": 1, "runtime": "cuda", "version": "13.0", "architectures": {
@@ -20,32 +18,61 @@ FORMAT_1 = """{"format_version": 1, "runtime": "cuda", "version": "13.0", "archi
  }]}}}""".replace("HASH", "a" * 64)
 
 
+OPTIONAL = ("cufile", "curand", "cusparse_lt", "cutensor", "npp", "nvfatbin", "nvjpeg")
+
+
+def chosen(lock, architecture="x86_64", components=None):
+    """The packages of a sandbox, by component."""
+    spec = resolve(load_runtime("cuda"), Offer.of(lock), Choice(architecture, components))
+    return {each.name: lock.architectures[architecture][each.name] for each in spec.components}
+
+
 @pytest.mark.parametrize("version", shipped_versions())
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_a_shipped_lock_has_every_default_component(version, architecture):
-    lock = find_lock(version)
-    choice = Choice(lock, architecture, choose_components(default_components(lock)), ())
-    assert (lock.version, len(choice.components)) == (version, 15)
-    for component in choice.components:
-        assert all(architecture in p.file or component.sources for p in choice.packages(component))
-    assert b"://" not in lock.to_bytes()
+def test_a_shipped_lock_has_the_default_and_the_optional_components(version, architecture):
+    lock, optional = find_lock(version), tuple(f"lib{name}" for name in OPTIONAL)
+    default = chosen(lock, architecture)
+    assert (lock.version, len(default), default.keys() & optional) == (version, 15, set())
+    for name, packages in (default | chosen(lock, architecture, optional)).items():
+        assert all(architecture in each.file or name == "zlib1g" for each in packages)
     assert lock.to_bytes() == (ROOT / f"runtimes/cuda/locks/{version}.json").read_bytes()
+    assert lock.format_version == 1
 
 
 def test_only_sandboxes_with_ep_get_the_second_nccl():
-    def nccl(names):
-        choice = Choice(find_lock("13.0"), "x86_64", choose_components(names, []), ())
-        found = [p for each in choice.components for p in choice.packages(each)]
+    def nccl(*names):
+        found = [p for each in chosen(find_lock("13.0"), components=names).values() for p in each]
         return [p.version for p in found if p.name == "nvidia-nccl-cu13"]
 
-    assert (nccl(["nccl"]), nccl(["nccl", "nccl_ep"])) == (["2.28.9"], ["2.30.7"])
+    assert (nccl("nccl"), nccl("nccl", "nccl_ep")) == (["2.28.9"], ["2.30.7"])
 
 
 def test_an_nccl_too_old_for_ep_is_an_error(tmp_path):
     path = tmp_path / "lock.json"
     path.write_bytes(find_lock("13.0").to_bytes().replace(b'"2.30.7"', b'"2.28.9"'))
-    with pytest.raises(GpuSandboxError, match=r"2\.28\.9 is too old.*2\.30\.7"):
-        Choice(find_lock(path), "x86_64", choose_components(["nccl_ep"], []), ())
+    words = ["--lock", path, "--components", "nccl_ep", "--out", tmp_path / "out"]
+    done = cli("assemble", *words, check=False, env=pip_env(no_index=1))
+    assert done.returncode == 1 and re.search(r"2\.28\.9 is too old.*2\.30\.7", done.stderr)
+
+
+@pytest.mark.parametrize(
+    "library", ["libnvinfer_plugin.so.10", "libcudss.so.0", "libnvcomp.so.5", "libcustatevec.so.1"]
+)
+def test_a_family_that_no_lock_has_is_still_known(library):
+    assert load_runtime("cuda").owner(library).name not in find_lock("13.0").architectures["x86_64"]
+
+
+@pytest.mark.parametrize(
+    ("version", "other", "older"),
+    [
+        ("2.9", "2.30", True),
+        ("2.30rc1", "2.30", True),
+        ("2.30.0", "2.30", False),
+        ("local", "1", False),
+    ],
+)
+def test_versions_are_ordered_as_pip_orders_them(version, other, older):
+    assert is_older(version, other) == older
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -74,52 +101,3 @@ def test_a_bad_lock_is_explained(tmp_path, old, new, message):
     (tmp_path / "lock").write_text(FORMAT_1.replace(old, new))
     with pytest.raises(GpuSandboxError, match=f"lock: .*{message}"):
         find_lock(tmp_path / "lock")
-
-
-@pytest.fixture(scope="module")
-def write_lock(toy, tmp_path_factory):
-    """Runs `lock` against fake wheels, among them three NCCLs, of which the plugin allows two."""
-    folder = tmp_path_factory.mktemp("index")
-    wheels = shutil.copytree(toy.wheels, folder / "wheels")
-    Pip().download([Package(**load_data("cuda/zlib.bzl")["ZLIB_PACKAGE"])], wheels)
-    for version, major in [("14.0", 3), ("15.0", 4)]:
-        library = shared_library(folder / f"libnccl.so.{major}").read_bytes()
-        write_wheel(wheels, "nvidia-nccl-cu13", version, {"lib/libnccl.so": library})
-    needs = ["jax-cuda13-pjrt", "nvidia-nccl-cu13<15; extra == 'with-cuda'"]
-    write_wheel(wheels, "jax-cuda13-plugin", "1.0", {}, needs, ["with-cuda"])
-    write_wheel(wheels, "cuda-toolkit", "13.0.2", {}, ["nvidia-cuda-runtime", "nvidia-cuda-nvcc"])
-    ep = {"lib/libnccl_ep.so": shared_library(folder / "libnccl_ep.so.0").read_bytes()}
-    write_wheel(wheels, "nccl-extensions", "0.1", ep, ["nvidia-nccl-cu13==15.0"])
-
-    def write_lock(out, *arguments, **options):
-        words = ["lock", "--plugin", "1.0", "--architecture", "x86_64", "--out", out, *arguments]
-        return cli(*words, env=pip_env(no_index=1, find_links=wheels), **options)
-
-    return write_lock
-
-
-def test_lock_honours_the_wheels_and_reads_the_sonames(tmp_path, write_lock):
-    write_lock(tmp_path / "lock")
-    locked = json.loads((tmp_path / "lock").read_text())["architectures"]["x86_64"]
-    assert locked["nccl"][0]["version"] == "14.0"
-    assert "lib/libnccl.so.3" in locked["nccl"][0]["files"]
-    assert "lib/libnccl.so.4" in locked["nccl_for_ep"][0]["files"]
-
-
-def test_lock_takes_a_pin_by_component_name(tmp_path, write_lock):
-    write_lock(tmp_path / "lock", "--pin", "NCCL = 13.0.1")
-    assert find_lock(tmp_path / "lock").architectures["x86_64"]["nccl"][0].version == "13.0.1"
-
-
-@pytest.mark.parametrize(
-    ("pin", "message"),
-    [
-        ("nccl==15.0", "contradict what the wheels declare"),
-        ("numpy==2", "Pin one of"),
-        ("-e .", "is no pin"),
-    ],
-)
-def test_a_bad_pin_keeps_the_old_lock(tmp_path, write_lock, pin, message):
-    (tmp_path / "lock").write_text("old")
-    assert message in write_lock(tmp_path / "lock", f"--pin={pin}", check=False).stderr
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -18,6 +18,7 @@ _FORMAT_2_DEFAULTS = {
     "components": (),
     "seal": "plugin",
     "headers": False,
+    "requirements": (),
     "declared": {},
     "urls": (),
 }
@@ -76,6 +77,7 @@ class Lock:
     components: tuple[str, ...] = ()  # What a sandbox holds by default, if not the usual set.
     seal: str = "plugin"  # A sandbox's default seal.
     headers: bool = False  # Whether a sandbox holds headers by default.
+    requirements: tuple[str, ...] = ()  # The packages that it was made for, for `--update`.
     # A user's own components, each with the fields of components.bzl.
     declared: dict[str, dict[str, Any]] = field(default_factory=dict)
 

@@ -1,0 +1,76 @@
+"""A folder of fake wheels, among them fake frameworks, and a way to run `lock` on it."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support import cli, shared_library
+from tests.support.index import pip_env
+from tests.support.toy_cuda import write_wheel
+
+TOOLKIT = {
+    "cudart": "nvidia-cuda-runtime",
+    "nvcc": "nvidia-cuda-nvcc",
+    "cccl": "nvidia-cuda-cccl",
+    "crt": "nvidia-cuda-crt",
+    "curand": "nvidia-curand",
+}
+
+
+@pytest.fixture(scope="session")
+def wheels(toy, tmp_path_factory):
+    """The fake CUDA 13.0.1. It has two cuRANDs and three NCCLs, of which the plugin allows two."""
+    folder = tmp_path_factory.mktemp("index")
+    wheels = shutil.copytree(toy.wheels, folder / "wheels")
+
+    def library(wheel, version, soname, *requires):
+        data = shared_library(folder / soname).read_bytes()
+        write_wheel(wheels, wheel, version, {f"lib/{soname}": data}, requires)
+
+    library("nvidia-nccl-cu13", "14.0", "libnccl.so.3")
+    library("nvidia-nccl-cu13", "15.0", "libnccl.so.4")
+    library("nccl-extensions", "0.1", "libnccl_ep.so.0", "nvidia-nccl-cu13==15.0")
+    library("nvidia-curand", "13.0.1", "libcurand.so.10")
+    library("nvidia-curand", "13.9.0", "libcurand.so.11")
+    library("nvidia-cuda-runtime-cu12", "12.9.1", "libcudart.so.12")
+    library("nvidia-nccl-cu12", "2.0", "libnccl.so.2")
+    for name in ("cccl", "crt"):
+        write_wheel(wheels, TOOLKIT[name], "13.0.1", {f"include/{name}.h": b""})
+    pins = [f"{wheel}==13.0.1; extra == '{extra}'" for extra, wheel in TOOLKIT.items()]
+    write_wheel(wheels, "cuda-toolkit", "13.0.2", {}, pins, TOOLKIT)
+    needs = ["jax-cuda13-pjrt", "nvidia-nccl-cu13<15; extra == 'with-cuda'"]
+    write_wheel(wheels, "jax-cuda13-plugin", "13.0.1", {}, needs, ["with-cuda"])
+    for name, version, *requires in [
+        ("helper", "1.0"),
+        ("flame", "1.0", "helper", "cuda-toolkit[cudart]", "nvidia-nccl-cu13==13.0.1"),
+        ("flame", "2.0", "helper", "cuda-toolkit[cudart,curand]", "nvidia-nccl-cu13==14.0"),
+        ("spark", "1.0", "nvidia-cuda-runtime", "nvidia-nccl-cu13==15.0"),
+        ("ember", "1.0", "nvidia-cuda-runtime-cu12"),
+        ("boost", "1.0", "nvidia-nccl-cu12"),
+    ]:
+        record = f"{name}-{version}.dist-info/RECORD"  # Installers need one.
+        write_wheel(wheels, name, version, {f"{name}.py": b"", record: b""}, requires)
+    return wheels
+
+
+@pytest.fixture
+def settings(wheels, tmp_path):
+    """The environment in which pip and uv see only `wheels`, and `tmp` is the temporary folder."""
+    env = pip_env(no_index=1, find_links=wheels)
+    env = {name: value for name, value in env.items() if not name.startswith("UV_")}
+    (tmp_path / "tmp").mkdir()
+    return env | {"UV_NO_CONFIG": "1", "UV_NO_CACHE": "1", "TMPDIR": str(tmp_path / "tmp")}
+
+
+@pytest.fixture
+def lock(tmp_path, settings):
+    """Runs `lock` in the test's folder, and checks that it leaves no temporary file."""
+
+    def lock(*arguments, code=0, env=settings):
+        done = cli("lock", *arguments, env=env, cwd=tmp_path, check=False)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert os.listdir(tmp_path / "tmp") == []
+        return done
+
+    return lock

@@ -1,0 +1,272 @@
+import codecs
+import json
+import os
+import shlex
+import shutil
+import sys
+import tarfile
+import zipfile
+
+import pytest
+from uv import find_uv_bin
+
+from gpu_sandbox.packages.download import Downloader
+from gpu_sandbox.spec.locks import find_lock
+from gpu_sandbox.vendors.cuda.locking import make_lock
+from gpu_sandbox.vendors.cuda.locking.request import Needs, Request, parse_requirement
+from tests.packages.website import serve_folder
+from tests.support import cli, run, shared_library
+from tests.support.index import serve
+from tests.support.toy_cuda import sha256, write_wheel
+
+PLUGIN = ("--plugin", "13.0.1", "--architecture", "x86_64", "--out", "lock")
+
+
+def versions(path):
+    locked = find_lock(path).architectures["x86_64"]
+    return {name: packages[0].version for name, packages in locked.items()}
+
+
+def test_a_plugins_lock_honours_the_wheels_and_stays_in_format_1(tmp_path, lock):
+    assert "Wrote lock: CUDA 13.0, plugin 13.0.1" in lock(*PLUGIN).stdout
+    document = json.loads((tmp_path / "lock").read_text())
+    locked = document["architectures"]["x86_64"]
+    assert (document["format_version"], locked["nccl"][0]["version"]) == (1, "14.0")
+    assert "lib/libnccl.so.3" in locked["nccl"][0]["files"]
+    assert "lib/libnccl.so.4" in locked["nccl_for_ep"][0]["files"]
+    assert {"cuda_crt", "xla_headers", "zlib1g"} < locked.keys() and "libcurand" not in locked
+
+
+def test_pins_and_added_components(tmp_path, lock):
+    lock(*PLUGIN, "--pin", "NCCL = 13.0.1", "--components", "libcurand")
+    found = versions(tmp_path / "lock")
+    assert (found["nccl"], found["libcurand"]) == ("13.0.1", "13.0.1")  # Not the newest cuRAND.
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([*PLUGIN, "--pin=nccl==15.0"], "depends on nvidia-nccl-cu13<15"),
+        ([*PLUGIN, "--pin=numpy==2"], "Pin one of"),
+        ([*PLUGIN, "--pin=-e ."], "is not a requirement"),
+        ([*PLUGIN, "--cuda=11.8"], "is not a version of CUDA 12 or 13"),
+        ([*PLUGIN, "--components=rccl"], "unknown component 'rccl'"),
+        ([*PLUGIN, "--components=cuda_compat"], "--redistrib"),
+        (["--for=flame==2", "--for=spark"], "flame==2.0 depends on nvidia-nccl-cu13==14.0"),
+        (["--for=flame", "--for=ember"], "ember (CUDA 12) and flame (CUDA 13): cannot share"),
+        (["--for=flame", "--cuda=12.9"], "the other packages are for CUDA 13"),
+        (["--for=helper"], "helper: uses no CUDA 12 or 13"),
+        (["--requirements=absent.txt"], "absent.txt: no such file"),
+    ],
+)
+def test_a_bad_request_is_explained_and_keeps_the_old_lock(tmp_path, lock, arguments, message):
+    (tmp_path / "lock").write_text("old")
+    assert message in lock(*arguments, "--out", "lock", code=1).stderr
+    assert sorted(os.listdir(tmp_path)) == ["lock", "tmp"]
+    assert (tmp_path / "lock").read_text() == "old"
+
+
+def test_a_folder_as_output_fails_before_any_work(lock):
+    said = lock("--for", "flame", "--out", "tmp", code=1).stderr
+    assert "folder" in said and "Resolving" not in said
+
+
+def test_a_framework_gets_what_it_pins_and_a_command_that_installs_it(tmp_path, lock, settings):
+    command = lock("--for", "Flame<2", "--out", "lock").stdout.splitlines()[-1]
+    found = find_lock(tmp_path / "lock")
+    assert (found.components, found.seal) == (("cuda_cudart", "nccl"), "process")
+    assert (found.requirements, found.format_version) == (("flame==1.0",), 2)
+    assert versions(tmp_path / "lock")["nccl"] == "13.0.1"
+    assert "libpjrt_cuda" not in versions(tmp_path / "lock")
+    run(sys.executable, "-m", *shlex.split(command), "--target", tmp_path / "site", env=settings)
+    installed = sorted(path.name for path in (tmp_path / "site").glob("*.dist-info"))
+    assert installed == ["flame-1.0.dist-info", "helper-1.0.dist-info"]
+
+
+@pytest.fixture
+def downloads(tmp_path, lock, wheels, settings):
+    """Runs `lock` on an index that has hashes and metadata, and gives the wheels it downloaded."""
+    for wheel in wheels.iterdir():
+        folder = tmp_path / "simple" / wheel.name.partition("-")[0].replace("_", "-")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(wheel, folder)
+        with zipfile.ZipFile(wheel) as members, open(folder / "index.html", "a") as page:
+            (metadata,) = (name for name in members.namelist() if name.endswith("METADATA"))
+            (folder / f"{wheel.name}.metadata").write_bytes(members.read(metadata))
+            link = f"{wheel.name}#sha256={sha256(wheel.read_bytes())}"
+            page.write(f'<a href="{link}" data-core-metadata="true">{wheel.name}</a>')
+
+    def downloads(*arguments):
+        env = {k: v for k, v in settings.items() if k not in ("PIP_NO_INDEX", "PIP_FIND_LINKS")}
+        with serve_folder(tmp_path) as site:
+            lock(*arguments, env=env | {"PIP_INDEX_URL": f"{site.url}/simple"})
+        return sorted(path.split("/")[2] for path, _ in site.requests if path.endswith(".whl"))
+
+    return downloads
+
+
+def test_the_framework_itself_is_not_downloaded(downloads):
+    wheels = ["nvidia-cuda-cccl", "nvidia-cuda-crt", "nvidia-cuda-runtime", "nvidia-nccl-cu13"]
+    assert downloads("--for", "flame==1.0", "--out", "lock") == wheels
+
+
+def test_an_update_changes_and_downloads_only_what_is_asked(tmp_path, lock, downloads):
+    lock(*PLUGIN)
+    before = find_lock(tmp_path / "lock").architectures["x86_64"]
+    assert downloads("--update", "lock", "--pin", "nccl==13.0.1") == ["nvidia-nccl-cu13"]
+    after = find_lock(tmp_path / "lock").architectures["x86_64"]
+    assert after == before | {"nccl": after["nccl"]} and after["nccl"][0].version == "13.0.1"
+
+
+def test_an_update_remembers_the_frameworks(tmp_path, lock):
+    lock("--for", "flame==1.0", "--out", "lock")
+    assert "flame==1.0 depends on" in lock("--update=lock", "--pin=nccl==14.0", code=1).stderr
+    lock("--update", "lock", "--for", "flame==2.0")
+    found = find_lock(tmp_path / "lock")
+    assert found.requirements == ("flame==2.0",)
+    assert found.components == ("cuda_cudart", "libcurand", "nccl")
+    assert versions(tmp_path / "lock")["nccl"] == "14.0"
+
+
+def test_a_stray_wheel_of_another_cuda_is_left_to_pip(lock):
+    done = lock("--for", "flame", "--for", "boost", "--out", "lock")
+    assert "Not locking nvidia-nccl-cu12" in done.stderr
+    assert "nvidia-nccl-cu12==2.0" in done.stdout.splitlines()[-1]
+
+
+def test_what_a_framework_does_not_declare_is_added(settings, monkeypatch):
+    monkeypatch.setattr(os, "environ", settings)
+    undeclared = {"helper": Needs("13", ("libcurand",), headers=True)}
+    request = Request(["x86_64"], [parse_requirement("helper")], undeclared=undeclared)
+    found, _ = make_lock(request, Downloader(), print)
+    assert found.components == ("cuda_cccl", "cuda_crt", "cuda_cudart", "libcurand")
+    assert found.headers and found.architectures["x86_64"]["libcurand"][0].version == "13.0.1"
+
+
+def test_another_python_is_used_with_a_warning(tmp_path, lock, settings):
+    other = 12 if sys.version_info.minor != 12 else 13
+    wheel = write_wheel(tmp_path / "more", "picky", "1.0", {}, ["flame"])
+    wheel.rename(str(wheel).replace("py3-none", f"cp3{other}-cp3{other}"))
+    settings["PIP_FIND_LINKS"] += f" {wheel.parent}"
+    done = lock("--for", "picky", "--out", "lock")
+    assert f"Using 3.{other}" in done.stderr and f"on Python 3.{other}" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "pylock.toml", "uv.lock"])
+def test_a_file_of_requirements_gives_its_own_versions(tmp_path, lock, wheels, settings, name):
+    """uv writes the two lock files. Each file is then saved as a Windows editor would."""
+    sources = ("--no-index", "--find-links", wheels, "--python", sys.executable)
+    project = (
+        '[project]\nname="app"\nversion="1"\ndependencies=["flame<2"]\nrequires-python=">=3.10"'
+    )
+    (tmp_path / "pyproject.toml").write_text(project)
+    (tmp_path / "requirements.txt").write_text("# A comment.\n\nFLAME <2\n")
+    for command in (["lock"], ["pip", "compile", "requirements.txt", "-o", "pylock.toml"]):
+        run(find_uv_bin(), *command, *sources, cwd=tmp_path, env=settings)
+    path = tmp_path / name
+    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
+    command = lock("--requirements", name, "--out", "lock").stdout.splitlines()[-1]
+    assert find_lock(tmp_path / "lock").components == ("cuda_cudart", "nccl")
+    assert versions(tmp_path / "lock")["nccl"] == "13.0.1"
+    if name == "uv.lock":
+        run(find_uv_bin(), *shlex.split(command)[1:], *sources, cwd=tmp_path, env=settings)
+        installed = (tmp_path / ".venv").glob("lib/*/site-packages/*.dist-info")
+        assert sorted(each.name.partition("-")[0] for each in installed) == ["flame", "helper"]
+    else:
+        assert command == "pip install --no-deps flame==1.0 helper==1.0"
+
+
+@pytest.mark.parametrize("name", ["pylock.toml", "uv.lock"])
+@pytest.mark.parametrize(("text", "message"), [("a = [", "not valid TOML"), ("a = 1", "missing")])
+def test_a_bad_lock_file_is_named(tmp_path, lock, name, text, message):
+    (tmp_path / name).write_text(text)
+    said = lock("--requirements", name, "--out", "lock", code=1).stderr
+    assert f"{name}: is not" in said and message in said
+
+
+def test_lock_and_assemble_need_only_uv(tmp_path, wheels, settings):
+    """A `pip` that cannot be imported or found stands for a machine without one."""
+    (tmp_path / "pip.py").write_text("raise SystemExit(1)")
+    (tmp_path / "bin").mkdir()
+    for tool in ("cc", "as", "ld"):
+        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+    with serve(wheels) as index:
+        env = {name: value for name, value in settings.items() if not name.startswith("PIP_")}
+        env |= {"PATH": str(tmp_path / "bin"), "UV_DEFAULT_INDEX": f"{index.url}/simple"}
+        env |= {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+        done = cli("lock", "--for", "flame", "--out", "lock", env=env, cwd=tmp_path)
+        assert done.stdout.splitlines()[-1].startswith("uv pip install --no-deps")
+        cli("assemble", "--lock", "lock", "--out", "sandbox", env=env, cwd=tmp_path)
+    assert (tmp_path / "sandbox/lib/libcurand.so.10").is_file()
+
+
+@pytest.fixture
+def archives(tmp_path, toy):
+    """A folder laid out like NVIDIA's, whose list has a plain entry and one with variants."""
+    folder, tool = tmp_path / "redist", toy.files["cuda_nvcc"]["bin/ptxas"]
+    tools = ["cudafe++", "fatbinary", "nvcc", "nvcc.profile", "nvlink", "ptxas"]
+    contents = {
+        "cuda_nvcc": {f"bin/{name}": tool for name in tools},
+        "libnvvm": {"nvvm/bin/cicc": tool, "nvvm/libdevice/libdevice.10.bc": b"BC\xc0\xde"},
+        "cuda_compat": {
+            "compat/libcuda.so.1": shared_library(tmp_path / "libcuda.so.1").read_bytes()
+        },
+    }
+    document = {"release_date": "2025-10-09", "release_label": "13.0.2", "release_product": "cuda"}
+    for name, files in contents.items():
+        top = tmp_path / f"{name}-linux-x86_64-13.0.7-archive"
+        for path, data in (files | {"LICENSE": b"A fake licence."}).items():
+            (top / path).parent.mkdir(parents=True, exist_ok=True)
+            (top / path).write_bytes(data)
+        relative = f"{name}/linux-x86_64/{top.name}.tar.xz"
+        (folder / relative).parent.mkdir(parents=True)
+        with tarfile.open(folder / relative, "w:xz", preset=0) as tar:
+            tar.add(top, top.name)
+        data = (folder / relative).read_bytes()
+        entry = {"relative_path": relative, "sha256": sha256(data), "size": str(len(data))}
+        variants = {"cuda12.9": {}, "cuda13.0": {}, "cuda13.4": entry}
+        document[name] = {
+            "version": "13.0.7",
+            "linux-x86_64": variants if name == "cuda_compat" else entry,
+        }
+    (folder / "redistrib_13.0.2.json").write_text(json.dumps(document))
+    return folder
+
+
+def test_archives_are_locked_and_assembled_from_a_server(tmp_path, lock, settings, archives):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password secret")
+    with serve_folder(archives, login="me:secret") as site:
+        url = site.url.replace("//", "//me:secret@") + "/redistrib_13.0.2.json"
+        lock(*PLUGIN, "--redistrib", url, "--components", "cuda_compiler,cuda_compat")
+        assert "secret" not in (tmp_path / "lock").read_text()
+        found = versions(tmp_path / "lock")
+        taken = [name for name, version in found.items() if version == "13.0.7"]
+        assert taken == ["cuda_compat", "cuda_compiler", "cuda_nvcc"]
+        words = ["assemble", "--lock", "lock", "--components", "cuda_compat", "--out", "sandbox"]
+        env = settings | {"NETRC": "netrc", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+        cli(*words, env=env, cwd=tmp_path)
+    assert (tmp_path / "sandbox/lib/compat/libcuda.so.1").is_file()
+
+
+def test_a_list_in_a_file_adds_what_no_wheel_has(tmp_path, lock, archives):
+    lock("--for", "flame", "--redistrib", archives / "redistrib_13.0.2.json", "--out", "lock")
+    found = find_lock(tmp_path / "lock")
+    (package,) = found.architectures["x86_64"]["cuda_compat"]
+    assert package.urls == ((archives / "cuda_compat/linux-x86_64" / package.file).as_uri(),)
+    assert "cuda_compat" not in found.components and "cuda_nvcc" not in versions(tmp_path / "lock")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"release_date"', '"date"', "has no release_date"),
+        ('"sha256"', '"sha"', "is not valid ('sha256' is missing)"),
+        ('"13.0.2"', '"12.9.1"', "is for CUDA 12.9.1, but the other packages are for CUDA 13"),
+        ("cuda13.", "cuda14.", "has nothing to add"),
+        ("cuda_compat/", "absent/", "cannot be read"),
+    ],
+)
+def test_a_bad_list_is_explained(lock, archives, old, new, message):
+    path = archives / "redistrib_13.0.2.json"
+    path.write_text(path.read_text().replace(old, new))
+    assert message in lock("--for=flame", "--redistrib", path, "--out=lock", code=1).stderr

@@ -1,0 +1,76 @@
+"""What a user asks of `gpu-sandbox lock`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.packages.lock import Lock
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The major version of CUDA that a package is built for, and the components that it uses."""
+
+    major: str
+    components: tuple[str, ...] = ()
+    headers: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    """The command's options."""
+
+    architectures: Sequence[str]
+    requirements: Sequence[Requirement] = ()
+    file: Path | None = None  # A requirements.txt, pylock.toml or uv.lock.
+    plugin: str = ""
+    cuda: str = ""
+    pins: Sequence[Requirement] = ()
+    components: Sequence[str] = ()
+    redistribs: Sequence[str] = ()
+    python: str = ""
+    previous: Lock | None = None  # The lock to update.
+    undeclared: Mapping[str, Needs] = field(default_factory=dict)  # By a framework's package.
+
+    def __post_init__(self) -> None:
+        for flag, value, pattern, example in (
+            ("--plugin", self.plugin, r"\d[\w.+!]*", "0.11.2"),
+            ("--cuda", self.cuda, r"\d+(\.\d+){0,2}", "13.0"),
+            ("--python", self.python, r"3\.\d+", "3.12"),
+        ):
+            if value and not re.fullmatch(pattern, value, re.ASCII):
+                remedy = f"Write it like {example}."
+                raise GpuSandboxError(f"{flag} {value}", "is not a version", remedy)
+
+    @property
+    def names_frameworks(self) -> bool:
+        """Whether the user's own packages decide what is locked."""
+        return bool(self.requirements or self.file)
+
+    @property
+    def only_names_archives(self) -> bool:
+        """Whether NVIDIA's archives are the first choice for every component."""
+        return bool(self.redistribs) and not (self.names_frameworks or self.plugin or self.previous)
+
+    @property
+    def all_requirements(self) -> list[Requirement]:
+        """`requirements`, after those of the previous lock that they do not replace."""
+        old = map(parse_requirement, self.previous.requirements if self.previous else ())
+        names = {each.name for each in self.requirements}
+        return [*(each for each in old if each.name not in names), *self.requirements]
+
+
+def parse_requirement(text: str) -> Requirement:
+    """A requirement as pip reads it, except that `name=1.0` stands for `name==1.0`."""
+    try:
+        requirement = Requirement(re.sub(r"^([\w.,\[\]-]+)\s*=(?!=)", r"\1==", text.strip()))
+    except InvalidRequirement as error:
+        remedy = "Write a name and a version, such as torch==2.11.0 or cudnn==9.19.0.56."
+        raise GpuSandboxError(repr(text), "is not a requirement", remedy) from error
+    requirement.name = canonicalize_name(requirement.name)
+    return requirement
