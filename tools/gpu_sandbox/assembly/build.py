@@ -2,19 +2,23 @@
 
 import dataclasses
 import os
+import shutil
+import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from gpu_sandbox import elf
-from gpu_sandbox.assembly import native
+from gpu_sandbox.assembly import native, store
 from gpu_sandbox.assembly.plan import Part, PartFile, plan
 from gpu_sandbox.base.claim import scratch_directory
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.spec.choice import Spec
 from gpu_sandbox.spec.components import OWN_COMPONENT
 from gpu_sandbox.tree.place import MODE, place_file
+
+_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH")
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def assemble(supplier: Supplier, adapt: Adapter, root: Path, progress: Progress)
         # Ours come first, so that a compiler that does not work is found out before any download.
         parts = [_compile_own_part(spec, compiler, scratch / "own")]
         parts += supplier.parts(scratch / "supplied", compiler, progress)
-        parts = [_make_pending_edits(part, scratch / "edited") for part in parts]
+        parts = [make_pending_edits(part, scratch / "edited") for part in parts]
         placements = plan(spec, adapt(spec, parts, scratch / "adapted"), scratch / "generated")
         for path, source in placements.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -72,15 +76,33 @@ def assemble(supplier: Supplier, adapt: Adapter, root: Path, progress: Progress)
 
 
 def _compile_own_part(spec: Spec, compiler: Sequence[str], folder: Path) -> Part:
-    paths = native.build_own_files(spec.runtime, compiler, folder)
+    def compile_all() -> store.Files:
+        paths = native.build_own_files(spec.runtime, compiler, folder)
+        return {path: PartFile(str(folder / path), "runtime") for path in paths}
+
+    label = f"{OWN_COMPONENT} for {spec.runtime.name}"
+    inputs = [spec.runtime.shim, spec.runtime.entry, compiler_identity(compiler)]
+    files = store.cached(label, inputs, folder, compile_all)
     wanted = spec.choice.architecture
-    if (machine := elf.read(folder / paths[0]).machine) != wanted:
+    if (machine := elf.read(folder / "lib" / spec.runtime.shim).machine) != wanted:
         remedy = f"Name a cross compiler, as in CC={wanted}-linux-gnu-gcc."
         raise GpuSandboxError(compiler[0], f"compiles for {machine}, not {wanted}", remedy)
-    return Part(OWN_COMPONENT, {path: PartFile(str(folder / path), "runtime") for path in paths})
+    return Part(OWN_COMPONENT, files)
 
 
-def _make_pending_edits(part: Part, folder: Path) -> Part:
+def compiler_identity(compiler: Sequence[str]) -> object:
+    """What changes when `compiler` would give other bytes: itself, its settings or the host."""
+    program = os.path.realpath(shutil.which(compiler[0]) or compiler[0])
+    try:
+        version = subprocess.run([*compiler, "--version"], capture_output=True, input=b"").stdout
+    except OSError:  # Compiling will say why.
+        version = b""
+    settings = [os.environ.get(name) for name in _COMPILER_VARIABLES]
+    host = os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")
+    return [*compiler, program, os.stat(program).st_mtime_ns, version, settings, host]
+
+
+def make_pending_edits(part: Part, folder: Path) -> Part:
     """What the `patchelf` rule does under Bazel."""
     files = dict(part.files)
     for path, file in part.files.items():

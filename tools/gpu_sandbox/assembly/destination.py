@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from gpu_sandbox.assembly.store import find_store
 from gpu_sandbox.base.atomic import new_directory
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
@@ -15,10 +16,10 @@ from gpu_sandbox.model import manifest
 
 def new_sandbox(path: Path) -> AbstractContextManager[Path]:
     """An empty folder that replaces `path`, unless the user has added or changed a file there."""
-    return new_directory(path, check_replaceable)
+    return new_directory(path, _unchanged_entries)
 
 
-def check_replaceable(folder: Path) -> Iterator[Entry]:
+def _unchanged_entries(folder: Path) -> Iterator[Entry]:
     """The entries of the sandbox in `folder`. Raises at the first that is the user's."""
     try:
         listed = manifest.read(folder).files
@@ -41,5 +42,7 @@ def check_replaceable(folder: Path) -> Iterator[Entry]:
 
 
 def _is_unchanged(file: Path, status: os.stat_result, entry: manifest.FileEntry) -> bool:
-    same_size = stat.S_ISREG(status.st_mode) and status.st_size == entry.size
-    return same_size and sha256_of(file) == entry.sha256
+    if not stat.S_ISREG(status.st_mode) or status.st_size != entry.size:
+        return False
+    store = find_store()
+    return bool(store and store.vouches_for(file, entry.sha256)) or sha256_of(file) == entry.sha256

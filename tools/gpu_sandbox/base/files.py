@@ -16,11 +16,26 @@ def sha256_of(path: Path) -> str:
     import hashlib  # Loads OpenSSL, which commands that only copy need not pay for.
 
     digest = hashlib.sha256()
-    buffer = memoryview(bytearray(CHUNK))
+    for chunk in _chunks(path):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def crc32_of(path: Path) -> int:
+    """The CRC-32 of a file, at about the speed of reading it."""
+    from isal import isal_zlib
+
+    checksum = 0
+    for chunk in _chunks(path):
+        checksum = isal_zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _chunks(path: Path) -> Iterator[memoryview]:
+    buffer = memoryview(bytearray(CHUNK // 4))  # Small enough to stay in the processor's cache.
     with open(path, "rb", buffering=0) as stream:
         while count := stream.readinto(buffer):
-            digest.update(buffer[:count])
-    return digest.hexdigest()
+            yield buffer[:count]
 
 
 def copy_contents(source: int, target: int) -> None:

@@ -30,3 +30,15 @@ def load_data(name: str) -> dict[str, Any]:
         for statement in tree.body
         if isinstance(statement, ast.Assign)
     }
+
+
+@functools.cache
+def source_fingerprint() -> str:
+    """A hash of this package's Python, C and data, which changes with any change to them."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    for path in sorted([*Path(__file__).parent.parent.rglob("*.py"), *runtimes_dir().rglob("*")]):
+        if path.is_file() and path.suffix != ".pyc":
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
-from gpu_sandbox.assembly.build import Progress, Sources
+from gpu_sandbox.assembly import store
+from gpu_sandbox.assembly.build import Progress, Sources, compiler_identity, make_pending_edits
 from gpu_sandbox.assembly.gather import Gatherer, locked_sizes
 from gpu_sandbox.assembly.plan import UNKNOWN_VERSION, Part, PartFile
 from gpu_sandbox.assembly.unpack import Unpacker, check_version
@@ -73,20 +74,40 @@ class Supplier:
         folder, major = gatherer.scratch / component.name, self.spec.version.partition(".")[0]
         headers = component.manifest_name in self.spec.with_headers
         unpacker = Unpacker(component, folder, major, headers, advance)
+        packages = self.packages(component)
+        version = packages[0].version if packages else UNKNOWN_VERSION
+
+        def make() -> store.Files:
+            return self._unpack(unpacker, gatherer, compiler)
+
+        if packages:
+            tools = compiler_identity(compiler) if component.sources else None
+            inputs = [component, packages, major, headers, self.spec.runtime.sealing_edits, tools]
+            files = store.cached(f"{component.name} {version}", inputs, folder, make)
+        else:  # No hash vouches for a user's own folder or archive.
+            files = make()
+        if not unpacker.files:
+            advance(sum(os.path.getsize(file.source) for file in files.values()))
+        progress.finish(component.name)
+        origins = [Origin(each.name, each.version, each.file, each.sha256) for each in packages]
+        return Part(component.manifest_name, files, version, tuple(origins))
+
+    def _unpack(
+        self, unpacker: Unpacker, gatherer: Gatherer, compiler: Sequence[str]
+    ) -> store.Files:
+        """One component's files as the sandbox has them: unpacked, and then compiled or edited."""
+        component, folder = unpacker.component, unpacker.root
         packages, supplied = self.packages(component), self.supplied.get(component.name, [])
         for package in packages:
             gatherer.gather(unpacker, package)
         for source in supplied:
             unpacker.add(source)
         unpacker.check_found(supplied or [package.file for package in packages])
-        origins = [Origin(each.name, each.version, each.file, each.sha256) for each in packages]
-        version = packages[0].version if packages else UNKNOWN_VERSION
-        part = unpacker.part(version, origins, self.spec.runtime.sealing_edits)
+        part = unpacker.part(UNKNOWN_VERSION, (), self.spec.runtime.sealing_edits)
         if component.sources:
             zlib.build(compiler, folder / "src", folder / "libz.so.1")
             part.files["lib/libz.so.1"] = PartFile(str(folder / "libz.so.1"), "runtime")
-        progress.finish(component.name)
-        return part
+        return make_pending_edits(part, folder / "edited").files
 
 
 def supplier(choice: Choice, sources: Sources) -> Supplier:
