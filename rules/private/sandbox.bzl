@@ -7,6 +7,7 @@ load(":choice.bzl", "choose")
 load(":component.bzl", "component")
 load(":macros.bzl", "helper_attrs")
 load(":plan.bzl", "plan")
+load(":trim.bzl", "trim")
 load(":verify.bzl", "verified_sandbox")
 
 def by_architecture(x86_64, aarch64):
@@ -28,7 +29,7 @@ def _own_plugin(name, runtime, owner, plugin, helper):
     )
     component(name = name, component = owner, placed = {name + ".patched": runtime["plugin"]}, **helper)
 
-def sandbox(name, *, source, components, without, plugin, max_size, cacheable, plan_attrs, **kwargs):
+def sandbox(name, *, source, components, without, plugin, max_size, cacheable, plan_attrs, traces = [], **kwargs):
     """Declares the directory `name`.
 
     Args:
@@ -42,6 +43,7 @@ def sandbox(name, *, source, components, without, plugin, max_size, cacheable, p
       max_size: A size limit, or "".
       cacheable: Whether assembly is an ordinary action.
       plan_attrs: More attributes of `plan`.
+      traces: Trace files to trim it to, if any.
       **kwargs: Common attributes.
     """
     helper, runtime = helper_attrs(kwargs), source.runtime
@@ -74,10 +76,10 @@ def sandbox(name, *, source, components, without, plugin, max_size, cacheable, p
         top_layers = owners,
         **(plan_attrs | helper)
     )
-    copy_to_directory(
-        name = name + ".directory",
-        srcs = [name + ".plan"],
-        out = name,
-        **(({"execution_requirements": {}} if cacheable else {}) | helper)
-    )
+    placing = ({"execution_requirements": {}} if cacheable else {}) | helper
+    if traces:
+        copy_to_directory(name = name + ".untrimmed", srcs = [name + ".plan"], **placing)
+        trim(name = name + ".directory", out = name, sandbox = name + ".untrimmed", traces = traces, **placing)
+    else:
+        copy_to_directory(name = name + ".directory", srcs = [name + ".plan"], out = name, **placing)
     verified_sandbox(name = name, max_size = max_size, plan = name + ".plan", sandbox = name + ".directory", **kwargs)

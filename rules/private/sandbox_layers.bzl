@@ -7,10 +7,6 @@ load(":tool.bzl", "TOOLCHAIN", "run_tool")
 _EXTENSIONS = {"gzip": ".tar.gz", "none": ".tar", "zstd": ".tar.zst"}
 _ROLES = ["runtime", "tool", "header"]
 
-def _stacking_key(component):
-    """The order of tools/gpu_sandbox/sandbox/pack.py: what changes most often goes on top."""
-    return (component.startswith("libpjrt_"), component == "gpu_sandbox", component)
-
 def _layer_names(attr):
     if attr.split == "none":
         return ["sandbox"]
@@ -18,8 +14,7 @@ def _layer_names(attr):
         return [role for role in _ROLES if role in attr.roles]
     if SandboxInfo not in attr.sandbox:
         fail("{} does not say what its components are. Use split = \"none\" or \"role\".".format(attr.sandbox.label))
-    names = sorted(attr.sandbox[SandboxInfo].components, key = _stacking_key)
-    return names + (["manifest"] if "runtime" in attr.roles else [])
+    return attr.sandbox[SandboxInfo].components + (["manifest"] if "runtime" in attr.roles else [])
 
 def _sandbox_layers_impl(ctx):
     if not ctx.attr.roles or [role for role in ctx.attr.roles if role not in _ROLES]:

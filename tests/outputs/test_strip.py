@@ -16,8 +16,7 @@ SOURCE = "int answer(void) { return 42; }\n" + "".join(
 
 
 def stripped(path):
-    with open(path.with_name("stripped"), "w+b") as stream:
-        return strip(path, stream.fileno()) and path.with_name("stripped")
+    return strip(path, path.with_name("stripped")) and path.with_name("stripped")
 
 
 def loaded_sections(path):

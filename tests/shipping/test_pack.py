@@ -10,7 +10,8 @@ import tarfile
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.model import inventory, manifest
+from gpu_sandbox.model import manifest
+from gpu_sandbox.model.sandbox import Sandbox
 from gpu_sandbox.ship import pack
 from gpu_sandbox.ship.compress import compressing
 from gpu_sandbox.ship.tar import tar_chunks
@@ -135,7 +136,7 @@ def test_an_image_may_stop_at_any_role(sandbox, tmp_path):
     assert list(layers) == ["runtime", "tool", "header"]
     for depth in (1, 2, 3):
         stack = unpack(tmp_path / f"root{depth}", *list(layers.values())[:depth])
-        inventory.take(stack).check_manifest(hashes=True)
+        Sandbox(stack).check_manifest(hashes=True)
         listed = manifest.read(stack)
         assert listed.has_tools == (stack / "bin/ptxas").exists() == (depth > 1)
         assert ("cuda_crt" in listed.components) == (stack / "include").exists() == (depth > 2)
@@ -150,7 +151,7 @@ def test_licences_go_with_their_files(sandbox, tmp_path):
 
 def test_what_compiles_at_run_time_keeps_its_headers(tmp_path):
     ep = {"nccl_ep": ("0.1", {"lib/libnccl_ep.so.0": b""})}
-    sandbox = inventory.take(toy.write(tmp_path, toy.parts() | ep))
+    sandbox = Sandbox(toy.write(tmp_path, toy.parts() | ep))
     with pytest.raises(GpuSandboxError, match="nccl_ep: compiles at run time"):
         pack.plan(sandbox, ["runtime", "tool"], "none")
 
@@ -169,9 +170,9 @@ def test_a_sandbox_with_no_manifest(sandbox, tmp_path):
         (["-o", "a.tar", "--max-size", "100 kB"], "kB  lib/libcublasLt.so.13"),
         (["-o", "a.tar", "--roles", "docs"], "Choose from runtime, tool, header"),
         (["-o", "a.tar", "--prefix", "opt/../.."], "is not a plain path"),
-        (["-o", "a.tar", "--prefix", "opt/.wh.x"], "an order to delete"),
+        (["-o", "a.tar", "--prefix", "opt/.wh.x"], "marks a deleted file"),
         (["-o", "a.tar", "--compression", "zstd"], "End it with .tar.zst"),
-        (["-o", "a.zip"], "is not named as a tar is"),
+        (["-o", "a.zip"], "does not have the ending of a tar"),
         (["-o", "sandbox/lib/a.tar"], "is inside the sandbox"),
         (["-o", "nowhere/a.tar"], "nowhere/a.tar: no such file"),
         (["-o", ".", "--split", "role"], "is or holds the working folder"),
@@ -196,7 +197,7 @@ def test_refusals_write_nothing(sandbox, tmp_path, options, message):
 def test_a_sandbox_that_belies_its_manifest(sandbox, damage, message):
     run("sh", "-c", damage, cwd=sandbox)
     with pytest.raises(GpuSandboxError, match=message):
-        pack.plan(inventory.take(sandbox), pack.ROLES, "none")
+        pack.plan(Sandbox(sandbox), pack.ROLES, "none")
 
 
 def test_only_earlier_layers_are_replaced(sandbox, tmp_path):

@@ -35,6 +35,7 @@ def cuda_sandbox(
         cacheable = False,
         toolkit = "",
         seal = "",
+        traces = [],
         **kwargs):
     """A relocatable, sealed and verified directory with a program's whole CUDA runtime.
 
@@ -57,6 +58,9 @@ def cuda_sandbox(
       toolkit: The `name` of the `cuda.toolkit` to use. By default, the one with no name.
       seal: What the launcher seals unless told otherwise: `plugin` or `process`. By default
         `process` if there is no plugin or the lock was made for a framework, and else `plugin`.
+      traces: Files written by `gpu-sandbox run --trace`. Only the files that they name are kept,
+        with what those need and their licences, and the plugin is stripped. Each must name files of
+        the sandbox that the other attributes describe.
       **kwargs: Common attributes, such as `visibility`, `tags` and `testonly`.
     """
     sandbox(
@@ -68,5 +72,6 @@ def cuda_sandbox(
         max_size = max_size,
         cacheable = cacheable,
         plan_attrs = {"extra_srcs": extra_srcs, "headers": headers, "host_libraries": host_libraries, "seal": seal, "tools": tools},
+        traces = traces,
         **kwargs
     )

@@ -9,7 +9,7 @@ def _toy_sandbox_impl(ctx):
 toy_sandbox = rule(
     implementation = _toy_sandbox_impl,
     attrs = {
-        "components": attr.string_list(doc = "The names in its manifest."),
+        "components": attr.string_list(doc = "The names in its manifest, lowest layer first."),
         "directory": attr.label(allow_single_file = True, doc = "The directory."),
     },
 )

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from gpu_sandbox.actions import Request
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.model import inventory
+from gpu_sandbox.model.sandbox import Sandbox
 from gpu_sandbox.ship import pack
 
 
 def run(request: Request) -> None:
     """Write each of `outputs`, a path by layer name. A layer with no files is an empty tar."""
-    sandbox = inventory.take(Path(request["directory"]))
+    sandbox = Sandbox(Path(request["directory"]))
     plan = pack.plan(sandbox, request["roles"], request["split"], request["max_size"])
     layers = {layer.name: layer for layer in plan}
     if undeclared := sorted(layers.keys() - request["outputs"].keys()):
@@ -18,6 +18,5 @@ def run(request: Request) -> None:
         raise GpuSandboxError(sandbox.directory, cause, 'Pack it with split = "none".')
     for name, output in request["outputs"].items():
         layer = layers.get(name, pack.Layer(name, {}))
-        pack.write(
-            sandbox.directory, layer, Path(output), request["prefix"], request["compression"]
-        )
+        with open(output, "wb") as stream:
+            pack.write(sandbox.directory, layer, stream, request["prefix"], request["compression"])

@@ -1,4 +1,4 @@
-"""What show, diff, pack and sbom share: aligned text and the check of an output's path."""
+"""What the commands that read a sandbox share: aligned text and the check of an output's path."""
 
 import os
 from collections.abc import Sequence
@@ -20,11 +20,8 @@ def count(number: int, noun: str = "file") -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def check_output(output: Path, sandbox: Path, *, folder: bool = False) -> None:
-    """Refuse an output that would change the sandbox, or replace something of another kind."""
+def check_output(output: Path, sandbox: Path) -> None:
+    """Refuse an output that would change the sandbox that it is made from."""
     places = os.path.realpath(output), os.path.realpath(output.parent)
     if any(Path(place).is_relative_to(os.path.realpath(sandbox)) for place in places):
         raise GpuSandboxError(output, "is inside the sandbox", "Write it elsewhere.")
-    if output.exists() and not (output.is_dir() if folder else output.is_file()):
-        kind = "folder" if folder else "regular file"
-        raise GpuSandboxError(output, f"is there already, and is no {kind}", "Name another path.")

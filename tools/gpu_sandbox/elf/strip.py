@@ -25,8 +25,8 @@ class _Cut:
     size: int
 
 
-def strip(path: StrPath, descriptor: int) -> bool:
-    """Fill the empty file `descriptor` with the stripped library. False if nothing can be cut."""
+def strip(path: StrPath, output: StrPath) -> bool:
+    """Write the stripped library as the new file `output`. False if nothing can be cut."""
     with open_image(path) as image:
         # Older kernels find a program's headers by an offset that a cut would change.
         if image.header.type != c.ET_DYN or image.segment(c.PT_INTERP) or not image.sections:
@@ -35,12 +35,15 @@ def strip(path: StrPath, descriptor: int) -> bool:
         cuts = _cuts(image, dropped)
         if not cuts:
             return False
-        start = 0
-        for cut in [*cuts, _Cut(image.source.size, 0)]:
-            size = cut.start - start
-            copy_range(image.source.descriptor, descriptor, start, size, _moved(cuts, start))
-            start = cut.start + cut.size
-        _write_headers(image, dropped, cuts, descriptor)
+        with open(output, "xb") as stream:
+            start = 0
+            for cut in [*cuts, _Cut(image.source.size, 0)]:
+                size, to = cut.start - start, _moved(cuts, start)
+                copy_range(image.source.descriptor, stream.fileno(), start, size, to)
+                start = cut.start + cut.size
+            for offset, data in _headers(image, dropped, cuts):
+                stream.seek(offset)
+                stream.write(data)
         return True
 
 
@@ -96,7 +99,8 @@ def _moved(cuts: list[_Cut], offset: int) -> int:
     return offset - sum(min(cut.size, offset - cut.start) for cut in cuts if cut.start < offset)
 
 
-def _write_headers(image: Image, dropped: set[int], cuts: list[_Cut], descriptor: int) -> None:
+def _headers(image: Image, dropped: set[int], cuts: list[_Cut]) -> list[tuple[int, bytes]]:
+    """The three header tables after the cuts, each with its offset."""
     codec = image.codec
     header = image.header._replace(
         phoff=_moved(cuts, image.header.phoff), shoff=_moved(cuts, image.header.shoff)
@@ -106,11 +110,8 @@ def _write_headers(image: Image, dropped: set[int], cuts: list[_Cut], descriptor
         _NO_SECTION if index in dropped else each._replace(offset=_moved(cuts, each.offset))
         for index, each in enumerate(image.sections)
     ]
-    with open(descriptor, "r+b", closefd=False) as stream:
-        for offset, data in (
-            (0, codec.file_header.pack(*header)),
-            (header.phoff, codec.pack_program_headers(segments)),
-            (header.shoff, b"".join(codec.section_header.pack(*each) for each in sections)),
-        ):
-            stream.seek(offset)
-            stream.write(data)
+    return [
+        (0, codec.file_header.pack(*header)),
+        (header.phoff, codec.pack_program_headers(segments)),
+        (header.shoff, b"".join(codec.section_header.pack(*each) for each in sections)),
+    ]

@@ -5,13 +5,14 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from gpu_sandbox.base import atomic
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model import manifest, size_limit
-from gpu_sandbox.model.inventory import Inventory, by_component
 from gpu_sandbox.model.manifest import FileEntry
+from gpu_sandbox.model.sandbox import Sandbox, by_component
 from gpu_sandbox.ship.compress import compressing
+from gpu_sandbox.ship.subset import manifest_of
 from gpu_sandbox.ship.tar import tar_chunks
 from gpu_sandbox.spec.components import OWN_COMPONENT
 
@@ -35,7 +36,7 @@ class Layer:
     manifest: bytes | None = None
 
 
-def plan(sandbox: Inventory, roles: Collection[str], split: str, max_size: str = "") -> list[Layer]:
+def plan(sandbox: Sandbox, roles: Collection[str], split: str, max_size: str = "") -> list[Layer]:
     """The layers that hold the files of `roles`, lowest first."""
     sandbox.check_manifest()
     _check_roles(sandbox, roles)
@@ -59,10 +60,12 @@ def plan(sandbox: Inventory, roles: Collection[str], split: str, max_size: str =
     return [Layer(WHOLE, files, _manifest(sandbox, roles))]
 
 
-def _check_roles(sandbox: Inventory, roles: Collection[str]) -> None:
+def _check_roles(sandbox: Sandbox, roles: Collection[str]) -> None:
     if not roles or not set(roles) <= set(ROLES):
         raise GpuSandboxError(
-            f"roles {','.join(roles)!r}", "is no list of roles", f"Choose from {', '.join(ROLES)}."
+            f"roles {','.join(roles)!r}",
+            "is not a list of roles",
+            f"Choose from {', '.join(ROLES)}.",
         )
     if "runtime" in roles and set(roles) != set(ROLES):
         for name in by_component(sandbox.files):
@@ -72,30 +75,26 @@ def _check_roles(sandbox: Inventory, roles: Collection[str]) -> None:
                 raise GpuSandboxError(name, cause, "Pack every role, or leave the component out.")
 
 
-def _select(sandbox: Inventory, roles: Collection[str]) -> Files:
+def _select(sandbox: Sandbox, roles: Collection[str]) -> Files:
     chosen: Files = {}
-    for files in by_component(sandbox.files).values():
+    for name, files in by_component(sandbox.files).items():
         held = {entry.role for entry in files.values()} - {"license"}
-        if (held or {"runtime"}) & set(roles):
+        if name == OWN_COMPONENT or not held:  # The launcher is no tool, though it is in bin/.
+            chosen |= files if "runtime" in roles else {}
+        elif held & set(roles):
             chosen |= {p: e for p, e in files.items() if e.role == "license" or e.role in roles}
     return chosen
 
 
-def _manifest(sandbox: Inventory, roles: Collection[str]) -> bytes | None:
+def _manifest(sandbox: Sandbox, roles: Collection[str]) -> bytes | None:
     """The manifest of a sandbox that has only `roles`. Without runtime files it is no sandbox."""
     if not sandbox.manifest or "runtime" not in roles:
         return None
-    files = _select(sandbox, roles)
-    gone = {e.component for e in sandbox.files.values()} - {e.component for e in files.values()}
-    return dataclasses.replace(
-        sandbox.manifest,
-        files=files,
-        components={k: v for k, v in sandbox.manifest.components.items() if k not in gone},
-        has_tools=sandbox.manifest.has_tools and "tool" in roles,
-    ).to_bytes()
+    listed = manifest_of(sandbox.manifest, _select(sandbox, roles))
+    return dataclasses.replace(listed, has_tools=listed.has_tools and "tool" in roles).to_bytes()
 
 
-def _per_component(sandbox: Inventory, files: Files, listing: bytes | None) -> list[Layer]:
+def _per_component(sandbox: Sandbox, files: Files, listing: bytes | None) -> list[Layer]:
     if not sandbox.manifest:
         cause = f"has no {manifest.NAME} to say what its components are"
         raise GpuSandboxError(sandbox.directory, cause, "Pack it whole or by role.")
@@ -104,8 +103,9 @@ def _per_component(sandbox: Inventory, files: Files, listing: bytes | None) -> l
         if name == MANIFEST_LAYER or "/" in name:
             raise GpuSandboxError(name, "cannot be the name of a layer", "Rename the component.")
     # An engine unpacks every layer above a changed one again, so what changes most goes on top.
-    # rules/private/sandbox_layers.bzl declares its files in this order too.
-    order = sorted(groups, key=lambda name: (name.startswith("libpjrt_"), name == OWN_COMPONENT))
+    # `SandboxInfo.components` is in this order too.
+    plugins = {name for name, each in sandbox.components.items() if each.sealed_by_edits}
+    order = sorted(groups, key=lambda name: (name in plugins, name == OWN_COMPONENT))
     layers = [Layer(name, groups[name]) for name in order]
     return [*layers, Layer(MANIFEST_LAYER, {}, listing)] if listing else layers
 
@@ -121,7 +121,7 @@ def clean_prefix(prefix: str) -> str:
 
 
 def write(
-    directory: Path, layer: Layer, output: Path, prefix: str, compression: str, threads: int = 0
+    directory: Path, layer: Layer, stream: BinaryIO, prefix: str, compression: str, threads: int = 0
 ) -> None:
     """Write `layer` of the sandbox in `directory`. By default every core helps, up to eight."""
     prefix = clean_prefix(prefix)
@@ -130,9 +130,9 @@ def write(
         members[prefix + manifest.NAME] = layer.manifest
     for name in members:
         if "/.wh." in f"/{name}":
-            cause = "has a name that a container engine takes as an order to delete"
+            cause = "has a name that marks a deleted file in a container layer"
             raise GpuSandboxError(name, cause, "Rename it so that no part starts with .wh.")
     threads = min(threads or len(os.sched_getaffinity(0)), MAX_THREADS)
-    with atomic.new_file(output) as stream, compressing(stream, compression, threads) as emit:
+    with compressing(stream, compression, threads) as emit:
         for chunk in tar_chunks(members):
             emit(chunk)

@@ -11,8 +11,9 @@ from urllib.parse import quote
 
 from gpu_sandbox import __version__
 from gpu_sandbox.base.text import json_bytes
-from gpu_sandbox.model import graph, inventory, manifest
+from gpu_sandbox.model import graph, manifest
 from gpu_sandbox.model.manifest import ComponentEntry, FileEntry, Origin
+from gpu_sandbox.model.sandbox import Sandbox, by_component
 
 Json = dict[str, Any]
 
@@ -23,9 +24,9 @@ def document(directory: Path, name: str = "", version: str = "", *, rehash: bool
     It has no date and its serial number comes from its contents, so it is reproducible.
     """
     listed = manifest.read(directory)
-    sandbox = inventory.take(directory)
+    sandbox = Sandbox(directory)
     sandbox.check_manifest(hashes=rehash)
-    files = inventory.by_component(listed.files)
+    files = by_component(listed.files)
     names = sorted(listed.components)
     uses: dict[str, list[str]] = {each: [] for each in names}
     for source, target in graph.component_edges(sandbox, graph.build(sandbox)):

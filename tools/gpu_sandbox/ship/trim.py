@@ -1,0 +1,82 @@
+"""Cuts a sandbox down to the whole files that a workload was seen to use."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import sha256_of
+from gpu_sandbox.elf.strip import strip
+from gpu_sandbox.model import graph, manifest
+from gpu_sandbox.model.manifest import FileEntry, Manifest
+from gpu_sandbox.model.sandbox import Sandbox
+from gpu_sandbox.ship import traces
+from gpu_sandbox.ship.subset import manifest_of
+from gpu_sandbox.spec.components import EXTRA_COMPONENT, OWN_COMPONENT
+from gpu_sandbox.spec.policy import POLICY_PATH, policy_text
+from gpu_sandbox.tree.place import MODE, place_file
+
+# A trace shows which libraries were opened. It cannot be trusted for the compilers that a plugin
+# uses, which do not run while their results are cached.
+_FOLLOWED_EDGES = ("needed", "uses")
+
+
+def plan(sandbox: Sandbox, trace_files: Sequence[Path]) -> Manifest:
+    """The manifest of the files to keep: those traced, what they need, and their licences."""
+    listed, files = sandbox.manifest or manifest.read(sandbox.directory), sandbox.files
+    sandbox.check_manifest()
+    always = {p for p in files if files[p].component in (OWN_COMPONENT, EXTRA_COMPONENT)}
+    traced = {path for trace in trace_files for path in traces.read(trace, sandbox)}
+    if traced <= always:
+        raise GpuSandboxError(
+            ", ".join(map(str, trace_files)),
+            "names no file of the GPU runtime, so nothing of it would be kept",
+            "Trace a command that uses the GPU, on a machine that has one.",
+        )
+    kept = _with_needs(sandbox, traced | always)
+    components = {files[path].component for path in kept}
+    kept |= {p for p in files if files[p].role == "license" and files[p].component in components}
+    trimmed = tuple(sorted({*listed.trimmed, *files} - kept))
+    return dataclasses.replace(manifest_of(listed, kept), trimmed=trimmed)
+
+
+def _with_needs(sandbox: Sandbox, paths: set[str]) -> set[str]:
+    edges = graph.build(sandbox).edges
+    kept, pending = set(), list(paths)
+    while pending:
+        if (path := pending.pop()) not in kept:
+            kept.add(path)
+            inside = (edge for edge in edges.get(path, ()) if edge.found == "sandbox")
+            pending += [edge.target for edge in inside if edge.kind in _FOLLOWED_EDGES]
+    return kept
+
+
+def write(sandbox: Sandbox, planned: Manifest, root: Path, *, stripping: bool = True) -> Manifest:
+    """Fill the empty folder `root`, and return its manifest."""
+    files = dict(planned.files)
+    for path, entry in planned.files.items():
+        source, target = sandbox.directory / path, root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        component = sandbox.component_of(path)
+        # Only a file that we edit anyway: a vendor's licence may forbid any change to the others.
+        may_strip = stripping and component and path in component.sealed_by_edits
+        if path == POLICY_PATH:
+            target.write_bytes(policy_text(sandbox.runtime, planned.seal, planned.trimmed))
+            files[path] = _describe_new(target, entry)
+        elif may_strip and strip(source, target):
+            if sha256_of(source) != entry.sha256:  # The new hash would hide the damage.
+                cause = "has changed since the manifest was written"
+                raise GpuSandboxError(source, cause, "Build or copy the sandbox again.")
+            files[path] = _describe_new(target, entry, strip=True)
+        else:
+            place_file(source, target)
+    listed = dataclasses.replace(planned, files=files)
+    (root / manifest.NAME).write_bytes(listed.to_bytes())
+    (root / manifest.NAME).chmod(MODE)
+    return listed
+
+
+def _describe_new(file: Path, entry: FileEntry, **edits: bool) -> FileEntry:
+    file.chmod(MODE)
+    size, sha256 = file.stat().st_size, sha256_of(file)
+    return dataclasses.replace(entry, size=size, sha256=sha256, edits=entry.edits | edits)
