@@ -227,6 +227,13 @@ def test_a_string_that_is_the_tail_of_another(tmp_path, call):
     assert call(library, "answer") == ["42"]
 
 
+def test_adding_a_library_that_is_listed_twice_lists_it_once(library):
+    # From the random sequences: the editor kept the repeat, and the check did not expect it.
+    edit(library, add_needed=["liba.so", "libb.so"], replace_needed={"libb.so": "liba.so"})
+    edit(library, add_needed=["liba.so"])
+    assert dynamic_strings(library, "NEEDED") == ["liba.so", "libc.so.6"]
+
+
 def test_edits_that_change_nothing_give_the_same_bytes(library, tmp_path):
     same = elf.Edits(
         soname="libplain.so",

@@ -21,8 +21,8 @@ def remove_needed(draft: Draft, names: Collection[str]) -> None:
 
 def add_needed(draft: Draft, names: Sequence[str]) -> None:
     """Put libraries first, where their symbols win over those of the others."""
-    wanted = list(dict.fromkeys(names))
-    if list(draft.needed().values())[: len(wanted)] != wanted:
+    wanted, needed = list(dict.fromkeys(names)), list(draft.needed().values())
+    if needed != wanted + [name for name in needed if name not in wanted]:
         _drop_entries(draft, set(wanted))
         offsets = draft.strings.add_all(wanted)
         draft.entries[:0] = [(c.DT_NEEDED, offsets[name]) for name in wanted]
