@@ -23,39 +23,47 @@ class Contender:
 
 @dataclass(frozen=True)
 class Result:
-    """The median wall time and the largest peak resident memory of a contender's rounds."""
+    """The median wall and processor times of a contender's rounds, and its peak resident memory."""
 
     name: str
     seconds: float
+    cpu_seconds: float
     peak_mib: float
 
 
-def _once(contender: Contender) -> tuple[float, float]:
+def _once(contender: Contender) -> Result:
     contender.prepare()
     os.sync()
     with tempfile.NamedTemporaryFile("r") as report:
         # GNU time measures from a small parent; a child of Python inherits Python's own peak.
-        command = ["/usr/bin/time", "-f", "%M", "-o", report.name, *map(str, contender.command)]
+        command = ["/usr/bin/time", "-f", "%U %S %M", "-o", report.name, *map(str, contender.command)]
         start = time.perf_counter()
         done = subprocess.run(command, cwd=contender.cwd, env=contender.env, capture_output=True)
         seconds = time.perf_counter() - start
         if done.returncode:
             raise SystemExit(f"{contender.name} failed:\n{done.stderr.decode(errors='replace')}")
-        return seconds, int(report.read()) / 1024
+        user, system, peak_kib = map(float, report.read().split())
+        return Result(contender.name, seconds, user + system, peak_kib / 1024)
 
 
 def race(contenders: Sequence[Contender], rounds: int = 5) -> list[Result]:
     """Run the contenders in turn, `rounds` times, so that noise falls on all alike."""
     laps = [[_once(contender) for contender in contenders] for _ in range(rounds)]
     return [
-        Result(each.name, statistics.median(t for t, _ in runs), max(m for _, m in runs))
-        for each, runs in zip(contenders, zip(*laps, strict=True), strict=True)
+        Result(
+            runs[0].name,
+            statistics.median(each.seconds for each in runs),
+            statistics.median(each.cpu_seconds for each in runs),
+            max(each.peak_mib for each in runs),
+        )
+        for runs in zip(*laps, strict=True)
     ]
 
 
 def print_table(title: str, results: Sequence[Result]) -> None:
     """Print results with each time as a ratio of the first, the peer's."""
-    print(f"\n| {title} | time | ratio | peak memory |\n|---|---|---|---|")
+    print(f"\n| {title} | time | ratio | CPU time | peak memory |\n|---|---|---|---|---|")
     for each in results:
         ratio = each.seconds / results[0].seconds
-        print(f"| {each.name} | {each.seconds:.2f} s | {ratio:.2f} | {each.peak_mib:.0f} MiB |")
+        times = f"{each.seconds:.2f} s | {ratio:.2f} | {each.cpu_seconds:.2f} s"
+        print(f"| {each.name} | {times} | {each.peak_mib:.0f} MiB |")

@@ -1,4 +1,4 @@
-"""Times a first Bazel build, `assemble` and `verify` beside pip, and embedding beside ld.
+"""Times `assemble` beside uv, a first Bazel build and `verify` beside pip, and embedding beside ld.
 
 Run it as `python -m benchmarks.sandbox WHEELS`. The locked files are downloaded into the folder
 WHEELS unless they are there; nothing that is timed uses the network. It needs 15 GB of scratch.
@@ -14,29 +14,30 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import Contender, print_table, race
-from gpu_sandbox.base.atomic import remove_tree
+from gpu_sandbox.assembly.build import Sources
+from gpu_sandbox.assembly.store import OFF, VARIABLE
+from gpu_sandbox.base.claim import remove_tree
+from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import Package
-from gpu_sandbox.packages.pip import Pip
-from gpu_sandbox.spec.choice import Choice, choose_components, default_components
-from gpu_sandbox.spec.locks import find_lock
+from gpu_sandbox.spec.choice import Choice
 from gpu_sandbox.vendors.cuda import embedding
+from gpu_sandbox.vendors.cuda.supply import supplier
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = (sys.executable, "-m", "gpu_sandbox")
 TARGET = "//runtimes/cuda:sandbox"
 
 
-def _download(folder: Path) -> list[Path]:
+def _download(folder: Path) -> list[Package]:
     """Get all that a build fetches, and return the wheels of the sandbox itself."""
-    cuda = find_lock("13.0")
-    choice = Choice(cuda, platform.machine(), choose_components(default_components(cuda)), ())
-    packages = [package for each in choice.components for package in choice.packages(each)]
+    cuda = supplier(Choice(platform.machine()), Sources())
+    packages = [package for each in cuda.spec.components for package in cuda.packages(each)]
     lock = json.loads((ROOT / "tools/python_packages.json").read_text())
     # Bazel takes python3 from PATH, which need not be this one.
     hosts = [files for host, files in lock["hosts"].items() if host.endswith(platform.machine())]
     for group in [packages, *([Package(file=f, **lock["files"][f]) for f in fs] for fs in hosts)]:
-        Pip().download([each for each in group if not (folder / each.file).exists()], folder)
-    return [folder / package.file for package in packages if package.file.endswith(".whl")]
+        Downloader().download([each for each in group if not (folder / each.file).exists()], folder)
+    return [package for package in packages if package.file.endswith(".whl")]
 
 
 def _unshared_bytes(sandbox: Path) -> int:
@@ -44,9 +45,50 @@ def _unshared_bytes(sandbox: Path) -> int:
     return sum(status.st_size for status in files if status.st_nlink == 1)
 
 
+def _offline(folder: Path, store: Path | str) -> dict[str, str]:
+    return {**os.environ, "PIP_FIND_LINKS": str(folder), "PIP_NO_INDEX": "1", VARIABLE: str(store)}
+
+
+def _beside_uv(folder: Path, scratch: Path, rounds: int) -> None:
+    wheels, work = _download(folder), scratch / "work"
+    plain, hashed = scratch / "plain.txt", scratch / "hashed.txt"
+    plain.write_text("".join(f"{p.name}=={p.version}\n" for p in wheels))
+    hashed.write_text("".join(f"{p.name}=={p.version} --hash=sha256:{p.sha256}\n" for p in wheels))
+    uv: list[str | Path] = [
+        sys.executable,
+        "-m",
+        "uv",
+        "pip",
+        "install",
+        "--no-config",
+        "--no-deps",
+    ]
+    uv += ["--no-index", "--find-links", folder, "--cache-dir", work / "cache"]
+    uv += ["--python", sys.executable, "--python-version", "3.13", "--target"]
+    assemble, env = (*COMMAND, "assemble", "--out"), _offline(folder, work / "store")
+
+    def empty_caches() -> None:
+        remove_tree(work)
+
+    contenders = [
+        Contender("uv pip install", [*uv, work / "a", "-r", plain], empty_caches),
+        Contender("uv pip install, a second folder", [*uv, work / "b", "-r", plain]),
+        Contender(
+            "uv pip install --require-hashes",
+            [*uv, work / "a", "--require-hashes", "-r", hashed],
+            empty_caches,
+        ),
+        Contender("gpu-sandbox assemble", [*assemble, work / "a"], empty_caches, env=env),
+        Contender("gpu-sandbox assemble, a second sandbox", [*assemble, work / "b"], env=env),
+        Contender("gpu-sandbox assemble, replacing it", [*assemble, work / "b"], env=env),
+    ]
+    print_table("the default lock's wheels", race(contenders, rounds))
+    print(f"\nBytes of the second sandbox that are not shared: {_unshared_bytes(work / 'b'):,}")
+    empty_caches()
+
+
 def _builds(folder: Path, scratch: Path, rounds: int) -> None:
-    wheels = _download(folder)
-    env = {**os.environ, "PIP_FIND_LINKS": str(folder), "PIP_NO_INDEX": "1"}
+    wheels, env = [folder / package.file for package in _download(folder)], _offline(folder, OFF)
     site, out, cache = scratch / "site", scratch / "sandbox", scratch / "cache"
     bazel = [str(ROOT / "bazelw"), f"--output_base={scratch / 'output'}"]
 
@@ -89,7 +131,7 @@ def _builds(folder: Path, scratch: Path, rounds: int) -> None:
         run_bazel("clean", "--expunge", "--symlink_prefix=/")
 
 
-def _embedding(scratch: Path, rounds: int) -> None:
+def _embedding(_: Path, scratch: Path, rounds: int) -> None:
     image, source, out = scratch / "image", scratch / "embedded.c", scratch / "embedded.o"
     image.write_bytes(os.urandom(100 * 10**6))
     images = (embedding.Image("9.0", False, str(image)),)
@@ -108,10 +150,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheels", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    races = {"uv": _beside_uv, "bazel": _builds, "embedding": _embedding}
+    parser.add_argument("--only", choices=races)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        _builds(options.wheels.resolve(), Path(scratch), options.rounds)
-        _embedding(Path(scratch), options.rounds)
+        for name in [options.only] if options.only else races:
+            races[name](options.wheels.resolve(), Path(scratch), options.rounds)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import Contender, print_table, race
-from gpu_sandbox.base.atomic import remove_tree
+from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.tree.walk import walk
 
 COMMAND = (sys.executable, "-m", "gpu_sandbox")

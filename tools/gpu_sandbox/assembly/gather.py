@@ -9,9 +9,9 @@ from gpu_sandbox.assembly.unpack import Unpacker
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.packages import archive
+from gpu_sandbox.packages.download import Downloader, check_file
 from gpu_sandbox.packages.local import LocalFiles
 from gpu_sandbox.packages.lock import LockedFile, Package
-from gpu_sandbox.packages.pip import Pip
 
 
 def locked_sizes(packages: Sequence[Package]) -> set[int]:
@@ -25,7 +25,7 @@ class Gatherer:
     """`scratch` holds downloads until they are unpacked."""
 
     local: LocalFiles
-    pip: Pip
+    downloader: Downloader
     scratch: Path
 
     def gather(self, unpacker: Unpacker, package: Package) -> None:
@@ -63,8 +63,11 @@ class Gatherer:
 
     def _archive(self, package: Package, downloads: Path, lacking: list[str]) -> Path:
         try:
-            return self._find(package.file, package) or self.pip.download([package], downloads)[0]
+            found = self._find(package.file, package)
+            return found or self.downloader.download([package], downloads)[0]
         except GpuSandboxError as error:
+            for path in self.local.archives_named(package.file):
+                check_file(path, package)  # A damaged copy under --from is the likelier cause.
             if not lacking:
                 raise
             cause = f"{error.cause} (it is needed for {', '.join(lacking)})"

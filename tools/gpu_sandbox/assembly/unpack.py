@@ -13,6 +13,7 @@ from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model.manifest import Origin
 from gpu_sandbox.packages import archive
 from gpu_sandbox.packages.lock import LockedFile
+from gpu_sandbox.packages.versions import is_older
 from gpu_sandbox.spec.components import Component
 from gpu_sandbox.spec.names import is_library
 
@@ -154,10 +155,7 @@ def _below(name: str, folder: str) -> str:
 
 def check_version(component: Component, version: str) -> None:
     """Refuse a version below the component's minimum. One that is not a version number passes."""
-    given, least = (
-        [*map(int, re.findall(r"\d+", v))] for v in (version, component.minimum_version)
-    )
-    if given and given < least:
+    if component.minimum_version and is_older(version, component.minimum_version):
         remedy = f"Lock or name version {component.minimum_version} or later."
         raise GpuSandboxError(component.name, f"version {version} is too old", remedy)
 

@@ -15,9 +15,9 @@ from gpu_sandbox.assembly.plan import UNKNOWN_VERSION, Part, PartFile
 from gpu_sandbox.assembly.unpack import Unpacker, check_version
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model.manifest import Origin
+from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.local import LocalFiles
 from gpu_sandbox.packages.lock import Package
-from gpu_sandbox.packages.pip import Pip
 from gpu_sandbox.spec.choice import Choice, Offer, Spec, check_names, resolve
 from gpu_sandbox.spec.components import Component, load_runtime
 from gpu_sandbox.spec.locks import find_lock, shipped_versions
@@ -46,7 +46,9 @@ class Supplier:
         """Unpack the components side by side, each into a folder of its own."""
         packages = [package for each in self.spec.components for package in self.packages(each)]
         scratch.mkdir()
-        gatherer = Gatherer(LocalFiles(self.local_folders, locked_sizes(packages)), Pip(), scratch)
+        gatherer = Gatherer(
+            LocalFiles(self.local_folders, locked_sizes(packages)), Downloader(), scratch
+        )
         # The longest jobs start first, so that the cores finish together.
         order = sorted(self.spec.components, key=lambda each: (not each.sources, -self._size(each)))
         progress.expect(len(order))
