@@ -1,19 +1,16 @@
-"""Real JAX with the real sandbox and no GPU. GPU_SANDBOX_TEST_PYTHON may name a Python 3.12+."""
+"""The real JAX with the real sandbox and decoys, as far as it goes with no GPU."""
 
 import json
 import os
-import shutil
-import sys
 
 import pytest
 
-from gpu_sandbox.spec.components import load_runtime
-from tests.support import cli, run
+from tests.support import ROOT, cli, frameworks, run, shared_library
 
-pytestmark = [pytest.mark.wide, pytest.mark.real]
+pytestmark = pytest.mark.real
 
-SCRIPT = """
-import json, jax, jax.numpy as jnp
+COMPILE = """
+import jax, jax.numpy as jnp
 from jax._src.lib import cuda_versions
 from jax.experimental import topologies
 
@@ -27,31 +24,51 @@ gpu = '''platform_name: "CUDA" gpu_device_info { cuda_compute_capability { major
 shape = jax.ShapeDtypeStruct((8,), jnp.float32, sharding=jax.sharding.SingleDeviceSharding(device))
 jax.jit(jnp.cbrt).lower(shape).compile()
 cuda_versions.cudnn_get_version(), cuda_versions.cusolver_get_version()
-print(json.dumps([line[line.index("/"):-1] for line in open("/proc/self/maps") if "/" in line]))
 """
 
 
-@pytest.mark.parametrize("with_wheels", [False, True])
-def test_jax_compiles_for_a_gpu_and_its_modules_use_the_sandbox(
-    real_sandbox, tmp_path_factory, with_wheels
-):
+@pytest.fixture(scope="module")
+def python(real_sandbox):
     manifest = json.loads((real_sandbox / "manifest.json").read_text())
-    versions = {name: entry["version"] for name, entry in manifest["components"].items()}
-    folder = tmp_path_factory.getbasetemp() / "jax"
-    if not folder.exists():
-        base = os.environ.get("GPU_SANDBOX_TEST_PYTHON") or shutil.which("python3.12")
-        run(base or sys.executable, "-m", "venv", folder)
-    pip = folder / "bin/python", "-m", "pip", "install", "--no-compile"
-    run(*pip, f"jax=={versions['libpjrt_cuda']}")
-    run(*pip, "--no-deps", f"jax-cuda13-plugin=={versions['libpjrt_cuda']}")
-    if with_wheels:
-        run(*pip, f"jax-cuda13-pjrt=={versions['libpjrt_cuda']}", "nvidia-cuda-runtime==13.*")
+    return frameworks.jax_python(manifest["components"]["libpjrt_cuda"]["version"])
 
-    result = cli("run", real_sandbox, "--", folder / "bin/python", "-c", SCRIPT)
-    owner = load_runtime("cuda").owner
-    cuda = {path for path in json.loads(result.stdout) if owner(path) and "/libz." not in path}
-    assert {os.path.dirname(path) for path in cuda} == {str(real_sandbox / "lib")}
-    assert {"libcudart.so.13", "libcusolver.so.12", "libpjrt_cuda.so"} <= set(
-        map(os.path.basename, cuda)
-    )
+
+@pytest.fixture(scope="module")
+def env(real_sandbox, tmp_path_factory):
+    decoys = frameworks.decoys(real_sandbox, tmp_path_factory.mktemp("decoys"))
+    return {"PATH": os.defpath, "LD_LIBRARY_PATH": str(decoys), "GPU_SANDBOX_DRIVER": "none"}
+
+
+@pytest.mark.parametrize("way", ["plugin", "process", "activate"])
+def test_jax_compiles_for_a_gpu_and_loads_an_extension_with_no_foreign_library(
+    real_sandbox, python, env, tmp_path, way
+):
+    extension = shared_library(tmp_path / "libmine.so", "", real_sandbox / "lib/libcufft.so.12")
+    script = f"{COMPILE}import ctypes; ctypes.CDLL('{extension}'){frameworks.PRINT_MAPPED}"
+    if way == "activate":
+        script = f"import gpu_sandbox; gpu_sandbox.activate('{real_sandbox}'){script}"
+        result = run(python, "-c", script, env=env, cwd=ROOT / "tools")
+    else:  # This Python has no gpu_sandbox.
+        launcher = real_sandbox / "bin/gpu-sandbox-run"
+        result = run(launcher, "--seal", way, "--", python, "-c", script, env=env, cwd=tmp_path)
+    cuda = frameworks.mapped_cuda(result)
+    assert set(map(os.path.dirname, cuda)) == {str(real_sandbox / "lib")}
+    expected = {"libcudart.so.13", "libcufft.so.12", "libcusolver.so.12", "libpjrt_cuda.so"}
+    assert expected <= set(map(os.path.basename, cuda))
     assert "Jax plugin configuration error" not in result.stderr
+    assert "gpu-sandbox:" not in result.stderr
+
+
+def test_a_python_that_misses_the_hook_is_sealed_or_told(real_sandbox, python, env):
+    command = "--", "env", "A=1", python, "-I", "-c", "import jax" + frameworks.PRINT_MAPPED
+    sealed = cli("run", "--seal", "process", real_sandbox, *command, env=env)
+    assert frameworks.mapped_cuda(sealed) == {f"{real_sandbox}/lib/libcudart.so.13"}
+    told = cli("run", real_sandbox, *command, env=env)
+    assert "libcudart" in told.stderr and "--seal process" in told.stderr
+
+
+def test_hiding_every_gpu_gives_the_cpu_in_silence(real_sandbox, python, env):
+    script = "import jax; print(jax.default_backend())"
+    env = {**env, "CUDA_VISIBLE_DEVICES": ""}
+    result = cli("run", real_sandbox, "--", python, "-c", script, env=env)
+    assert (result.stdout, result.stderr) == ("cpu\n", "")

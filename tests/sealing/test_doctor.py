@@ -8,8 +8,10 @@ import pytest
 from gpu_sandbox.doctor import host as doctor_host
 from gpu_sandbox.doctor import probe as doctor_probe
 from gpu_sandbox.launch import devices
+from gpu_sandbox.model import needs
+from gpu_sandbox.model.sandbox import Sandbox
 from tests.native import kit
-from tests.support import cli, shared_library
+from tests.support import cli, compile_c, shared_library
 
 
 @pytest.fixture
@@ -66,8 +68,6 @@ def test_every_broken_file_is_reported_in_one_run(box):
     box.add("nvshmem_bootstrap_mpi.so.3", needs=["libabsent_mpi.so.40"])
     (box.lib / "nvshmem_transport_ucx.so.3").write_text("no library")
     box.add(box.plugin.name)
-    (box.root / "bin").mkdir()
-    (box.root / "bin/ptxas").write_text("#!/bin/sh\n")
     found = examine(box)
     assert found["libcublas.so.13"].startswith("error: loading it crashed the process")
     assert found["libcudart.so.13"].startswith("ok")
@@ -75,7 +75,10 @@ def test_every_broken_file_is_reported_in_one_run(box):
     assert found["nvshmem_bootstrap_mpi.so.3"].startswith("note: not loaded. An optional")
     assert found["nvshmem_transport_ucx.so.3"].startswith("error")
     assert found["libpjrt_cuda.so"].startswith("error: it has no GetPjrtApi")
-    assert found["bin/ptxas"].startswith("error: cannot be run: Permission denied")
+    (box.root / "bin").mkdir(exist_ok=True)
+    (box.root / "bin/ptxas").write_text("#!/bin/sh\n")
+    (box.root / "bin/ptxas").chmod(0o644)
+    assert examine(box)["bin/ptxas"].startswith("error: cannot be run: Permission denied")
 
 
 def test_a_hang_is_a_finding(box, monkeypatch):
@@ -102,7 +105,7 @@ def test_variables_that_work_against_the_sandbox(box):
         found[name].split(":")[0]
         for name in ("LD_PRELOAD", "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS")
     } == {"warning"}
-    assert "gives way" in found["CUDA_ROOT"] and "XLA_FLAGS" not in found
+    assert "is replaced by" in found["CUDA_ROOT"] and "XLA_FLAGS" not in found
     assert f"already holds {other}" in found[other.name]
     allowed = examine(box, LD_PRELOAD=other, GPU_SANDBOX_ALLOW="libcudart", XLA_FLAGS="a=1")
     assert allowed[other.name].startswith(f"warning: {other} To use the bundled")
@@ -126,16 +129,46 @@ def test_another_processor_and_a_newer_glibc(box, tmp_path):
 
 def test_devices(box, tmp_path, monkeypatch):
     monkeypatch.setitem(devices.FILES, "cuda", [f"{tmp_path}/fake[0-9]"])
-    assert [each.status for each in doctor_host.devices(box.runtime)] == ["error"]
+    assert doctor_host.device_files(box.runtime, "Plug one in.").remedy == "Plug one in."
     (tmp_path / "fake0").touch()
-    assert [each.detail for each in doctor_host.devices(box.runtime)] == [f"{tmp_path}/fake0"]
+    assert doctor_host.device_files(box.runtime, "").detail == f"{tmp_path}/fake0"
 
 
 def test_rocm_without_a_plugin_as_text(tmp_path):
     box = kit.Sandbox(tmp_path, "rocm")
     shutil.copy(kit.loader(), box.lib)
     library = box.add("librocblas.so.0")
-    rows = [line.split() for line in cli("doctor", box.root, check=False).stdout.splitlines()]
+    result = cli("doctor", box.root, check=False)
+    assert result.returncode == (not devices.files("rocm"))
+    rows = [line.split() for line in result.stdout.splitlines()]
     assert ["ok", library.name, str(library)] in rows
     assert not any(row[1:2] == ["driver"] for row in rows)
-    assert "is not a sandbox" in cli("doctor", tmp_path, check=False).stderr
+    result = cli("doctor", tmp_path, check=False)
+    assert result.returncode == 1 and "is not a sandbox" in result.stderr
+
+
+@pytest.mark.parametrize(("cuda", "status"), [(12, "ok"), (13, "error")])
+def test_a_v100_suits_cuda_12_and_not_13(tmp_path, cuda, status):
+    box = kit.Sandbox(tmp_path).complete(cuda)
+    source = kit.FAKE_DRIVER.replace("? 9 :", "? 7 :") % {"version": 13000, "stub": 0, "init": 0}
+    kit.fake_library(box.host / "libcuda.so.1", source=source)
+    assert examine(box)["GPU 0"].startswith(f"{status}: Fake GPU, capability 7.0")
+
+
+def test_with_no_driver_wanted_a_sound_sandbox_passes(box):
+    found = examine(box, GPU_SANDBOX_DRIVER="none", HIP_VISIBLE_DEVICES="")
+    assert found["driver"].startswith("warning") and "HIP_VISIBLE_DEVICES" not in found
+    assert not [each for each in found.values() if each.startswith("error")]
+
+
+def test_without_a_plugin_nothing_is_said_of_jax_or_its_tools(box):
+    box.plugin.unlink()
+    found = examine(box, JAX_PLATFORMS="cpu")
+    assert found["libcudart.so.13"].startswith("ok")
+    assert not {"JAX_PLATFORMS", "bin/ptxas", box.plugin.name} & found.keys()
+
+
+def test_the_oldest_glibc_counts_tools_too(box, tmp_path):
+    compile_c(box.root / "bin/ptxas", "int main() {}")  # It needs this host's __libc_start_main.
+    needed = needs.oldest_glibc(Sandbox(box.root))
+    assert needed != "2.17" and examine(box)["glibc"].endswith(f"needs {needed}")

@@ -17,7 +17,7 @@ class Redirect:
     """Takes each library for which `covers` is true from the sandbox, until it is stopped."""
 
     def __init__(self, session: loading.Session, covers: Callable[[str], bool]) -> None:
-        self._session, self._covers = session, covers
+        self._session, self.covers = session, covers
         self._seen: set[str] = set()
         self._dlopen: Callable[[object, int], int] = vars(ctypes)["_dlopen"]
         vars(ctypes)["_dlopen"] = self._ctypes_dlopen
@@ -25,7 +25,7 @@ class Redirect:
 
     def stop(self) -> None:
         """Leave every later load to the dynamic loader."""
-        self._covers = lambda _: False
+        self.covers = lambda _: False
 
     def prepare(self, path: str, error_type: type[Exception] = ImportError) -> None:
         """Open the sandbox's libraries that the file `path` links to."""
@@ -37,7 +37,7 @@ class Redirect:
             raise error_type(f"{path}: {error}") from error
 
     def _takes(self, name: str) -> bool:
-        return self._covers(os.path.basename(name)) and not loading.is_allowed(name)
+        return self.covers(os.path.basename(name)) and not loading.is_allowed(name)
 
     def _open(self, name: str) -> str:
         """The path of the library that the process has for `name` from now on."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.spec.components import LOADER, matches, stem
+from gpu_sandbox.spec.names import LOADER, is_library, matches, stem
 
 VERIFY = "Check the sandbox with `gpu-sandbox verify`."
 _ONLY_IF_LOADED = os.RTLD_NOW | os.RTLD_NOLOAD
@@ -50,7 +50,7 @@ def loaded(soname: str) -> str | None:
 def libraries(root: Path) -> list[str]:
     """The file names of the libraries in a sandbox's `lib`."""
     files = (path for path in (root / "lib").iterdir() if not path.is_dir())
-    return sorted(path.name for path in files if stem(path.name) != path.name)
+    return sorted(path.name for path in files if is_library(path.name))
 
 
 def allowed() -> list[str]:
@@ -138,7 +138,8 @@ class Session:
         conflicts = {
             name: path
             for name in libraries(self.root)
-            if (path := loaded(name)) and not self._entry(os.fsencode(name), _ONLY_IF_LOADED)
+            if (path := loaded(name)) not in (None, f"{self.root}/lib/{name}")
+            and not self._entry(os.fsencode(name), _ONLY_IF_LOADED)
         }
         if conflicts:
             pairs = ", ".join(f"{path} (not {self.root}/lib/{n})" for n, path in conflicts.items())

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.launch.loading import VERIFY
-from gpu_sandbox.spec.components import Runtime, detect_runtime
+from gpu_sandbox.model.manifest import runtime_of
+from gpu_sandbox.spec.components import Runtime
 
 
 def locate(directory: str | os.PathLike[str]) -> tuple[Path, Runtime]:
@@ -15,7 +16,7 @@ def locate(directory: str | os.PathLike[str]) -> tuple[Path, Runtime]:
     folder = Path(directory)
     if not folder.is_dir() and not folder.is_absolute():
         folder = next(filter(Path.is_dir, _in_runfiles(folder.as_posix())), folder)
-    runtime = detect_runtime(folder)
+    runtime = runtime_of(folder)
     if not (folder / "lib" / runtime.shim).exists():
         raise GpuSandboxError(folder, f"has no lib/{runtime.shim}, so is not sealed", VERIFY)
     return Path(os.path.realpath(folder)), runtime

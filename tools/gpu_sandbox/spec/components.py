@@ -139,6 +139,11 @@ class Runtime:
         candidates = (each for each in self.components.values() if not each.replaces)
         return next((each for each in candidates if matches(name, each.families)), None)
 
+    def is_sealed(self, library: str) -> bool:
+        """Whether a sealed program may have `library` only from its sandbox."""
+        owner = self.owner(library)
+        return owner is not None and not owner.shared_with_process
+
     def owner_of_path(self, path: str) -> str:
         """The component that a file belongs to, going by its path in a sandbox."""
         folder, *below = path.split("/")

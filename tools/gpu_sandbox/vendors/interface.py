@@ -1,7 +1,7 @@
 """What each vendor's package provides. Its modules are imported only when they are asked for."""
 
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -10,6 +10,7 @@ from gpu_sandbox.spec.components import load_runtime
 if TYPE_CHECKING:
     from gpu_sandbox.assembly.build import Sources, Supplier
     from gpu_sandbox.assembly.plan import Part
+    from gpu_sandbox.doctor import finding
     from gpu_sandbox.model.sandbox import Finding, Sandbox
     from gpu_sandbox.spec.choice import Choice, Spec
     from gpu_sandbox.verify.report import Report
@@ -25,6 +26,13 @@ class Checks(Protocol):
         """What the host must have besides glibc and the C++ runtime."""
 
 
+class Driver(Protocol):
+    """A vendor's module `driver`."""
+
+    def check(self, sandbox: "Sandbox", environ: Mapping[str, str]) -> "Iterator[finding.Finding]":
+        """What doctor finds of this host's driver and GPUs."""
+
+
 class Supply(Protocol):
     """A vendor's module `supply`."""
 
@@ -33,6 +41,11 @@ class Supply(Protocol):
 
     def adapt(self, spec: "Spec", parts: "Sequence[Part]", folder: Path) -> "Sequence[Part]":
         """The parts as they go into the sandbox. Files that change are written under `folder`."""
+
+
+def driver(runtime: str) -> Driver:
+    """The module that examines a vendor's driver."""
+    return cast(Driver, _module(runtime, "driver"))
 
 
 def supply(runtime: str) -> Supply:

@@ -1,35 +1,56 @@
 """`gpu-sandbox doctor DIR`."""
 
+import argparse
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
-from gpu_sandbox.cli.common import parser_for, print_json
-from gpu_sandbox.doctor import host as doctor_host
-from gpu_sandbox.doctor import libraries as doctor
-from gpu_sandbox.doctor.libraries import Finding
+from gpu_sandbox.cli.common import add_json, print_json
+from gpu_sandbox.clients import diagnosis
+from gpu_sandbox.doctor import host, libraries, tools
+from gpu_sandbox.doctor.finding import Finding
 from gpu_sandbox.launch.locate import locate
-from gpu_sandbox.spec.components import Runtime
-from gpu_sandbox.vendors.cuda import driver
+from gpu_sandbox.model.sandbox import Sandbox
+from gpu_sandbox.vendors import interface
 
 
-def _examine(root: Path, runtime: Runtime) -> dict[str, list[Finding]]:
-    host = [*doctor_host.system(root), *doctor_host.devices(runtime)]
-    variables = list(doctor_host.variables(root, runtime, os.environ))
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", metavar="DIR", help="the sandbox")
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    """Exit with 1 if anything keeps the sandbox from working here."""
+    root, runtime = locate(options.directory)
+    sections = _examine(Sandbox(root, tolerant=True))
+    errors = [f.subject for findings in sections.values() for f in findings if f.status == "error"]
+    if options.json:
+        report = {title: list(map(dataclasses.asdict, each)) for title, each in sections.items()}
+        print_json({"sandbox": str(root), "runtime": runtime.name, "ok": not errors, **report})
+    else:
+        _print(sections)
+        print(f"To fix: {', '.join(errors)}." if errors else f"{root} works on this host.")
+    return 1 if errors else 0
+
+
+def _examine(sandbox: Sandbox) -> dict[str, list[Finding]]:
+    variables = [*host.variables(sandbox, os.environ), *diagnosis.variables(sandbox, os.environ)]
     # What has been reported once should not fail every library too.
     broken = {finding.subject for finding in variables if finding.status == "error"}
     environ = {name: value for name, value in os.environ.items() if name not in broken}
-    if runtime.name == "cuda":
-        found = list(driver.check(root, environ))
-        host += found
-        if found[0].status == "error":
-            environ["GPU_SANDBOX_DRIVER"] = "none"
+    if environ.get("GPU_SANDBOX_DRIVER") == "none":
+        driver = [
+            Finding("driver", "warning", "GPU_SANDBOX_DRIVER is none", "Unset it to use a GPU.")
+        ]
+    else:
+        driver = list(interface.driver(sandbox.runtime.name).check(sandbox, environ))
+    if any(finding.subject == "driver" and finding.status == "error" for finding in driver):
+        environ["GPU_SANDBOX_DRIVER"] = "none"
     return {
-        "host": host,
+        "host": [host.processor(sandbox), host.glibc(sandbox), *driver],
         "variables": variables,
-        "tools": list(doctor.tools(root, runtime)),
-        "libraries": list(doctor.libraries(root, runtime, environ)),
+        "tools": list(tools.check(sandbox, environ)),
+        "libraries": list(libraries.check(sandbox, environ)),
     }
 
 
@@ -43,20 +64,3 @@ def _print(sections: Mapping[str, Sequence[Finding]]) -> None:
                 if finding.remedy:
                     print(f"  {'':<8} {'':<{width}}  {finding.remedy}")
             print()
-
-
-def main(argv: list[str]) -> int:
-    """Exit with 1 if anything keeps the sandbox from working here."""
-    parser = parser_for("doctor", report=True)
-    parser.add_argument("directory", metavar="DIR", help="the sandbox")
-    arguments = parser.parse_args(argv)
-    root, runtime = locate(arguments.directory)
-    sections = _examine(root, runtime)
-    errors = [f.subject for findings in sections.values() for f in findings if f.status == "error"]
-    if arguments.json:
-        report = {title: list(map(dataclasses.asdict, each)) for title, each in sections.items()}
-        print_json({"sandbox": str(root), "runtime": runtime.name, "ok": not errors, **report})
-    else:
-        _print(sections)
-        print(f"To mend: {', '.join(errors)}." if errors else f"{root} works on this host.")
-    return 1 if errors else 0

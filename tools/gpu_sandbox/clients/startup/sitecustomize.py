@@ -27,7 +27,6 @@ def _serve_jax(directory):
     # type: (str) -> None
     import importlib.util
 
-    # A __pycache__ in the sandbox would be a file that its manifest does not list.
     setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         if not importlib.util.find_spec("gpu_sandbox"):
@@ -51,6 +50,17 @@ class _WaitForJax:
             self.waiting = False
 
 
+def _remove_own_bytecode():
+    # type: () -> None
+    """Python wrote it before running this file, into a sandbox whose manifest does not list it."""
+    cached = getattr(globals().get("__spec__"), "cached", None) or _HERE + "/sitecustomize.pyc"
+    try:
+        os.remove(cached)
+        os.rmdir(os.path.dirname(cached))
+    except OSError:
+        pass  # The folder is read-only, or another process is at the same work.
+
+
 def _hand_over():
     # type: () -> None
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
@@ -66,4 +76,5 @@ def _hand_over():
 
 if sys.version_info >= (3, 10):  # noqa: UP036 - older ones can run neither JAX nor gpu_sandbox.
     sys.meta_path.insert(0, _WaitForJax())
+_remove_own_bytecode()
 _hand_over()

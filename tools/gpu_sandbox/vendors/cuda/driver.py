@@ -1,14 +1,13 @@
 """Doctor's check of NVIDIA's driver: the one that the loader picks, started in a child process."""
 
-import ctypes
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 
-from gpu_sandbox.doctor import probe as doctor_probe
-from gpu_sandbox.doctor.libraries import Finding
-from gpu_sandbox.launch import loading
+from gpu_sandbox.doctor import host, probe
+from gpu_sandbox.doctor.finding import Finding
+from gpu_sandbox.model.sandbox import Sandbox
+from gpu_sandbox.vendors.cuda.driver_probe import start_driver
 
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
+_OLDEST_CAPABILITY = {"12": (5, 0), "13": (7, 5)}  # By CUDA's major version.
 _INIT_FAILURES = {
     34: ("it is a stub", "Name the real driver in GPU_SANDBOX_DRIVER."),
     100: ("it sees no GPU", "Check nvidia-smi and CUDA_VISIBLE_DEVICES."),
@@ -21,37 +20,25 @@ _INIT_FAILURES = {
 }
 
 
-def _describe(driver: ctypes.CDLL, ordinal: int) -> str:
-    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
-    name = ctypes.create_string_buffer(256)
-    driver.cuDeviceGet(ctypes.byref(device), ordinal)
-    driver.cuDeviceGetName(name, len(name), device)
-    driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, device)
-    driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, device)
-    return f"{name.value.decode(errors='replace')}, capability {major.value}.{minor.value}"
+def _judge_gpus(cuda: str, gpus: Sequence[tuple[str, int, int]]) -> Iterator[Finding]:
+    """A GPU that this CUDA has dropped is an error only if there is no other."""
+    oldest = _OLDEST_CAPABILITY.get(cuda, (0, 0))
+    any_usable = any((major, minor) >= oldest for _, major, minor in gpus)
+    for ordinal, (name, major, minor) in enumerate(gpus):
+        subject, detail = f"GPU {ordinal}", f"{name}, capability {major}.{minor}"
+        if (major, minor) >= oldest:
+            yield Finding(subject, "ok", detail)
+        else:
+            detail += f", but CUDA {cuda} needs {oldest[0]}.{oldest[1]}"
+            remedy = "Use a newer GPU, or a sandbox of an older CUDA, such as `--cuda 12.9`."
+            yield Finding(subject, "warning" if any_usable else "error", detail, remedy)
 
 
-def start_driver(session: loading.Session, name: str) -> doctor_probe.Answer:
-    """Runs in the child."""
-    handle = session.open(name)
-    driver = ctypes.CDLL(None, handle=handle)
-    version, count = ctypes.c_int(), ctypes.c_int()
-    driver.cuDriverGetVersion(ctypes.byref(version))
-    status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
-    return {
-        "path": loading.path_of(handle),
-        "version": f"{version.value // 1000}.{version.value % 1000 // 10}",
-        "status": status,
-        "gpus": [_describe(driver, ordinal) for ordinal in range(count.value)],
-    }
-
-
-def check(root: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
-    """The driver, and then each GPU that it offers."""
-    if environ.get("GPU_SANDBOX_DRIVER") == "none":
-        yield Finding("driver", "warning", "GPU_SANDBOX_DRIVER is none", "Unset it to use a GPU.")
-        return
-    [answer] = doctor_probe.ask(root, start_driver, ["libcuda.so.1"], environ)
+def check(sandbox: Sandbox, environ: Mapping[str, str]) -> Iterator[Finding]:
+    """The device files, the driver, and then each GPU that it offers."""
+    remedy = "Load NVIDIA's kernel driver; start a container with --gpus all."
+    yield host.device_files(sandbox.runtime, remedy)
+    [answer] = probe.ask(sandbox.directory, start_driver, ["libcuda.so.1"], environ)
     if "error" in answer:
         yield Finding("driver", "error", answer["error"], answer["remedy"])
         return
@@ -61,5 +48,4 @@ def check(root: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding("driver", "error", f"{detail}: {cause} (cuInit gave {status})", remedy)
     else:
         yield Finding("driver", "ok", detail)
-    for ordinal, gpu in enumerate(answer["gpus"]):
-        yield Finding(f"GPU {ordinal}", "ok", gpu)
+    yield from _judge_gpus(sandbox.major_version, answer["gpus"])

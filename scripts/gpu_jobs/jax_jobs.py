@@ -1,12 +1,7 @@
-"""An ordinary JAX program that uses each CUDA library and compares the GPU with the CPU.
-
-It knows nothing of sandboxes. It prints JSON: each job's largest relative error, and every file
-that the process has mapped. With `--first` it stops at the first result.
-"""
+"""Ordinary JAX programs that use each CUDA library and compare the GPU with the CPU."""
 
 import ctypes
-import json
-import sys
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,12 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from scripts.gpu_jobs import common
+
 Array = Any
-TOLERANCE = {"attention": 3e-2}  # It runs in bfloat16; the others are held to 1e-3.
 
 
 def random(*shape: int) -> Array:
-    return jnp.asarray(np.random.default_rng(sum(shape)).normal(size=shape).astype(np.float32))
+    return jnp.asarray(common.random(*shape))
 
 
 def on_gpu(array: Array) -> bool:
@@ -107,33 +103,47 @@ def training_step() -> Array:
     return jnp.concatenate([(w - g).ravel() for w, g in zip(weights, gradients, strict=True)])
 
 
-JOBS = [
-    *(matmul, convolution, fft, cholesky, svd, sparse_product),
-    *(attention, libdevice, collective, training_step),
-]
-
-
-def relative_error(job: Callable[[], Array]) -> float:
-    results = []
-    for platform in ("gpu", "cpu"):
-        with jax.default_device(jax.devices(platform)[0]):
-            result = job()
-        if result.device.platform != platform:
-            raise RuntimeError(f"{job.__name__} did not run on the {platform}")
-        results.append(np.asarray(result))
-    return float(np.abs(results[0] - results[1]).max() / np.abs(results[1]).max())
-
-
-def main() -> None:
+def _compare(*jobs: Callable[[], Array]) -> None:
     jax.config.update("jax_default_matmul_precision", "highest")
-    if "--first" in sys.argv:
-        sys.exit(not on_gpu(matmul().block_until_ready()))
-    errors = {job.__name__: relative_error(job) for job in JOBS}
-    wrong = [name for name, error in errors.items() if not error <= TOLERANCE.get(name, 1e-3)]
-    with open("/proc/self/maps") as maps:
-        mapped = {line[line.index("/") :].rstrip("\n") for line in maps if "/" in line}
-    print(json.dumps({"errors": errors, "wrong": wrong, "mapped": sorted(mapped)}))
+    for job in jobs:
+        results = {}
+        for platform in ("gpu", "cpu"):
+            with jax.default_device(jax.devices(platform)[0]):
+                result = job()
+            assert result.device.platform == platform, f"{job.__name__} was not on the {platform}"
+            results[platform] = np.asarray(result)
+        tolerance = 3e-2 if job is attention else 1e-3  # It runs in bfloat16.
+        common.check(job.__name__, results["gpu"], results["cpu"], tolerance)
 
 
-if __name__ == "__main__":
-    main()
+def libraries() -> None:
+    _compare(attention, svd, fft)
+
+
+def all_ten() -> None:
+    libraries()
+    _compare(matmul, convolution, cholesky, sparse_product, libdevice, collective, training_step)
+
+
+def extension() -> None:
+    """Call ffi_cublas.cc, which is loaded before JAX has touched the GPU."""
+    library = ctypes.CDLL(os.environ["FFI_LIBRARY"])
+    jax.ffi.register_ffi_target("dot", jax.ffi.pycapsule(library.Dot), platform="CUDA")
+    vector = random(1000)
+    result = jax.ffi.ffi_call("dot", jax.ShapeDtypeStruct((), jnp.float32))(vector, vector)
+    common.check("the extension", result, np.square(common.random(1000)).sum())
+
+
+def platform() -> str:
+    return str((random(4) + 1).device.platform)
+
+
+def timed() -> dict[str, float]:
+    def loss(weights: list[Array], batch: Array) -> Array:
+        for weight in weights:
+            batch = jax.nn.gelu(batch @ weight)
+        return jnp.square(batch).mean()
+
+    gradient, inputs = jax.jit(jax.grad(loss)), ([random(2048, 2048)] * 4, random(1024, 2048))
+    assert on_gpu(inputs[1])
+    return common.timings(lambda: jax.block_until_ready(gradient(*inputs)))

@@ -1,0 +1,29 @@
+"""What the jobs share. A job raises if its result is wrong."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def random(*shape: int) -> Any:
+    return np.random.default_rng(sum(shape)).normal(size=shape).astype(np.float32)
+
+
+def check(what: str, actual: Any, expected: Any, tolerance: float = 1e-3) -> None:
+    """The largest difference, relative to the largest expected value, must be within bounds."""
+    error = np.abs(np.asarray(actual) - np.asarray(expected)).max() / np.abs(expected).max()
+    if not error <= tolerance:
+        raise AssertionError(f"{what} is wrong by {error}")
+
+
+def timings(step: Callable[[], object]) -> dict[str, float]:
+    """When the first step was done, and the median seconds of the later ones."""
+    step()
+    marks = [time.monotonic()]
+    for _ in range(300):
+        step()
+        marks.append(time.monotonic())
+    return {"first": marks[0], "step": statistics.median(np.diff(marks))}
