@@ -47,3 +47,6 @@ PROFILER_FILES = [
 # Libraries of frameworks that find the plugin only through the Python start-up hook. The hook loads
 # the shim, so one of these in a process with no shim shows that Python skipped the hook.
 HOOKED_LIBRARIES = ["libjax_common.so"]
+
+# The plugin looks for these and loses nothing without them, so their absence is only logged.
+PLUGIN_PROBES = ["libnvJitLink"]  # XLA runs ptxas and nvlink instead.

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_sandbox.assembly import native
-from gpu_sandbox.spec.components import LOADER, host_libraries, load_runtime
+from gpu_sandbox.spec.components import host_libraries, load_runtime
+from gpu_sandbox.spec.names import LOADER
 from gpu_sandbox.spec.policy import POLICY_PATH, policy_text
 from tests.support import TOOLS, run, shared_library
 

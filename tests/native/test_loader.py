@@ -139,8 +139,10 @@ def test_xla_flags_keep_the_users_in_c_and_in_python(tmp_path, name, before, aft
     env = {} if before is None else {"XLA_FLAGS": before.format(parent=tmp_path)}
     after = after.format(parent=tmp_path)
     assert box.probe("load", "load", "getenv=XLA_FLAGS", env=env | NO_DRIVER).lines[2] == after
-    once = environment.changes("cuda", box.root, env)
-    assert once["XLA_FLAGS"] == environment.changes("cuda", box.root, once)["XLA_FLAGS"] == after
+    once = environment.changes(box.runtime, box.root, env)
+    assert (
+        once["XLA_FLAGS"] == environment.changes(box.runtime, box.root, once)["XLA_FLAGS"] == after
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,7 @@ def test_xla_flags_that_are_no_flags(box, tmp_path, contents):
     if contents:
         (tmp_path / "flags").write_bytes(contents)
     with pytest.raises(GpuSandboxError, match="XLA_FLAGS: is neither") as caught:
-        environment.changes("cuda", box.root, env)
+        environment.changes(box.runtime, box.root, env)
     assert box.probe("load", env=env).lines == [f"error: {caught.value}"]
 
 
@@ -188,13 +190,13 @@ def test_variables_follow_what_is_bundled_in_c_and_in_python(tmp_path, runtime, 
     box = Sandbox(tmp_path, runtime).complete()
     for file in files:
         (box.root / file).mkdir(parents=True)
-    names = [each.name for each in environment.variables(runtime) if not each.flag]
+    names = [each.name for each in box.runtime.variables if not each.flag]
     wanted = [str(box.root / expected[name]) if name in expected else "unset" for name in names]
     assert (
         box.probe("load", *(f"getenv={name}" for name in names), env=NO_DRIVER).lines[1:] == wanted
     )
     assert [
-        environment.changes(runtime, box.root, {}).get(name, "unset") for name in names
+        environment.changes(box.runtime, box.root, {}).get(name, "unset") for name in names
     ] == wanted
 
 

@@ -176,6 +176,19 @@ def test_the_plugin_is_told_of_a_component_left_out(box):
     assert "convolutions" in output.stderr
 
 
+def test_the_plugins_probe_for_nvjitlink_is_quiet(box):
+    steps = f"dlopen={box.add_plugin()}", "nested=libnvJitLink.so.13", "nested=libnvJitLink.so.12"
+    output = box.probe(*steps)
+    assert "component libnvjitlink" in output.lines[1] and output.stderr == ""
+
+
+@pytest.mark.parametrize("name", ["libcurand.so.10", "libcufile.so.0", "libcusparseLt.so.0"])
+def test_a_family_that_no_default_sandbox_has_does_not_come_from_the_host(box, name):
+    box.decoy(name)
+    output = box.probe(f"open={name}", "mapped")
+    assert f"asked for {name}, which is not in" in output.stderr and from_host(box, output) == []
+
+
 def test_a_dependency_under_the_wrong_soname_is_refused(box):
     chain(box)
     box.add("libnvJitLink.so.12").replace(box.lib / "libnvJitLink.so.13")

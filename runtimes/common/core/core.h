@@ -55,6 +55,7 @@ struct rule {
      *   driver            a pattern for the driver's libraries
      *   plugin            a file name that the plugin has outside a sandbox
      *   profiler, hooked  a file name; see policy.bzl
+     *   probe             a library's name without ".so..."; see policy.bzl
      *   tool              the path of a program that the plugin runs
      *   trimmed           the path of a file that `trim` cut */
     const char *value;

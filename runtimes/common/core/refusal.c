@@ -15,6 +15,9 @@ static bool is_probe(const struct policy *policy, const struct request *request,
   if (request->linked || !family_of(policy, request->caller)) return false;
   bool from_vendor = !same_stem(request->caller, policy->runtime->plugin);
   const struct load_rule *load = load_of(policy, request->caller, request->name);
+  FOR_EACH_RULE(at, policy, "probe") {
+    if (!from_vendor && same_stem(at->value, request->name)) return true;
+  }
   if (found->other_version[0]) return from_vendor;
   if (load && !load->optional[0]) return false;
   return found->has_component || (load && from_vendor);

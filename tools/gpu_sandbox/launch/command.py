@@ -74,14 +74,14 @@ def _without_launcher(root: Path, runtime: Runtime, environ: dict[str, str]) -> 
         raise GpuSandboxError(
             hook, "has a colon, so cannot be on PYTHONPATH", "Install gpu-sandbox elsewhere."
         )
-    environ = environment.without_outer_values(runtime.name, environ)
+    environ = environment.without_outer_values(runtime, environ)
     audit = own_paths(runtime)["audit"]
     for name, first, outer in (("PYTHONPATH", [hook], _HOOK), ("LD_AUDIT", [], audit)):
         entries = before.split(":") if (before := environ.pop(name, "")) else []
         if entries := first + [entry for entry in entries if not entry.endswith(outer)]:
             environ[name] = ":".join(entries)
     environ.pop("GPU_SANDBOX_SEAL", None)
-    changes = environment.changes(runtime.name, root, environ)
+    changes = environment.changes(runtime, root, environ)
     return {**environ, **changes, "GPU_SANDBOX_DIR": str(root)}
 
 

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.spec.policy import Variable
-from gpu_sandbox.spec.policy import variables as variables
+from gpu_sandbox.spec.components import Runtime, Variable, load_runtime
 
 MAX_FLAG_FILE_BYTES = 1 << 16
 _BLANKS = " \t\r\n"
@@ -17,8 +16,12 @@ _FLAGS_THAT_XLA_READS = re.compile(
 )
 
 
+def variables(runtime: Runtime | str) -> tuple[Variable, ...]:
+    return (load_runtime(runtime) if isinstance(runtime, str) else runtime).variables
+
+
 def changes(
-    runtime: str, root: Path, environ: Mapping[str, str], seal: str = "plugin"
+    runtime: Runtime | str, root: Path, environ: Mapping[str, str], seal: str = "plugin"
 ) -> dict[str, str]:
     """The values to lay over `environ` for the sandbox at the absolute path `root`."""
     values = {}
@@ -30,10 +33,10 @@ def changes(
     return values
 
 
-def without_outer_values(runtime: str, environ: Mapping[str, str]) -> dict[str, str]:
+def without_outer_values(runtime: Runtime, environ: Mapping[str, str]) -> dict[str, str]:
     """`environ` without the variables that point at the sandbox of an outer `run`."""
     outer = environ.get("GPU_SANDBOX_DIR")
-    set_by_it = {(v.name, str(Path(outer, v.path))) for v in variables(runtime)} if outer else set()
+    set_by_it = {(v.name, str(Path(outer, v.path))) for v in runtime.variables} if outer else set()
     return {name: value for name, value in environ.items() if (name, value) not in set_by_it}
 
 

@@ -8,31 +8,15 @@ that they do not know, so only a change of meaning needs a new format number.
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 
 from gpu_sandbox.base.resources import load_data
-from gpu_sandbox.spec.components import Runtime, load_runtime, runtime_names, stem
+from gpu_sandbox.spec.components import Runtime, load_runtime, runtime_names
+from gpu_sandbox.spec.names import role_by_path, stem
 
 POLICY_PATH = "lib/gpu_sandbox.policy"
 SEALS = ("plugin", "process")
 _FORMAT = "1"
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A variable of `runtimes/common/environment.bzl`, which says what the fields mean."""
-
-    name: str
-    path: str = ""
-    when: str = ""
-    flag: str = ""
-    seal: str = ""
-
-
-def variables(runtime: str) -> list[Variable]:
-    """The variables that the runtime `cuda` or `rocm` reads."""
-    rows = load_data("common/environment.bzl")["VARIABLES"][runtime]
-    return [Variable(**row) for row in rows]
 
 
 def own_paths(runtime: Runtime) -> dict[str, str]:
@@ -43,9 +27,9 @@ def own_paths(runtime: Runtime) -> dict[str, str]:
 
 def plugin_tools(runtime: Runtime) -> list[str]:
     """The paths of the programs that the plugin runs, such as ptxas."""
-    components = runtime.components
-    required = (name for each in components.values() if each.plugin for name in each.requires)
-    return [path for name in required for path in components[name].tools]
+    plugin = stem(runtime.plugin)
+    used = (path for each in runtime.components.values() for path in each.uses.get(plugin, ()))
+    return [path for path in used if role_by_path(path) == "tool"]
 
 
 def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] = ()) -> bytes:
@@ -58,9 +42,10 @@ def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] =
         *(("driver", pattern) for pattern in runtime.driver),
         *(("profiler", name) for name in common["PROFILER_FILES"]),
         *(("hooked", name) for name in common["HOOKED_LIBRARIES"]),
+        *(("probe", name) for name in common["PLUGIN_PROBES"]),
         *_component_rules(runtime),
         *(("tool", path) for path in plugin_tools(runtime)),
-        *(("variable", *astuple(variable)) for variable in variables(runtime.name)),
+        *(("variable", *astuple(variable)) for variable in runtime.variables),
         *(("trimmed", path) for path in sorted(trimmed)),
     ]
     return b"".join(b"\t".join(map(_escape, rule)) + b"\n" for rule in rules)
@@ -71,10 +56,9 @@ def _component_rules(runtime: Runtime) -> Iterator[tuple[str, ...]]:
         if component.replaces:
             continue
         sharing = "shared" if component.shared_with_process else ""
-        # The plugin counts as a family, so that what it links to is sealed when the shim opens it.
-        for pattern in (*component.families, *([stem(runtime.plugin)] if component.plugin else [])):
+        for pattern in component.families:
             yield "family", pattern, component.name, component.features, sharing
-        for name in component.plugin:
+        for name in component.renamed.get(runtime.plugin, ()):
             yield "plugin", name
         for need, loads in (("", component.loads), ("optional", component.optional_loads)):
             for caller, patterns in loads.items():
