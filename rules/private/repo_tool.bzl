@@ -109,13 +109,17 @@ def local_path(rctx, text, setting):
         fail("\n%s: does not exist. Correct %s." % (path, setting))
     return path
 
-def _urls_in_index(rctx, tools, package):
+def _from_index(rctx, tools, package, path):
     url = "%s/%s/" % (rctx.attr.index_url.rstrip("/"), package["name"])
     page = scratch_path(rctx, "index.html")
     if url.startswith("http:"):
         fail("\n%s: Bazel reads no index over plain http. Use https, name the files in `urls`, or leave it to pip with PIP_INDEX_URL." % rctx.attr.index_url)
     rctx.download(url + ("index.html" if url.startswith("file:") else ""), page)
-    return [run_repo_tool(rctx, tools, "find_link", {"file": package["file"], "page": str(page), "url": url})]
+    request = {"file": package["file"], "url": url}
+    link = run_repo_tool(rctx, tools, "find_link", request | {"page": str(page)})
+    if not rctx.download(link, path, sha256 = package["sha256"], allow_fail = url.startswith("https:")).success:
+        # The page may have been redirected, and Bazel does not say where to.
+        rctx.download(run_repo_tool(rctx, tools, "find_link", request), path, sha256 = package["sha256"])
 
 def _from_find_links(rctx, package, path):
     """A shortcut that hashes a local file once. If it fails, pip's way says what is wrong."""
@@ -144,9 +148,10 @@ def fetch_packages(rctx, tools, packages):
             continue
         if "urls" in package:
             rctx.download(package["urls"], path, sha256 = package["sha256"])
-        elif rctx.attr.urls or rctx.attr.index_url:
-            urls = [url.replace("{file}", package["file"]) for url in rctx.attr.urls]
-            rctx.download(urls or _urls_in_index(rctx, tools, package), path, sha256 = package["sha256"])
+        elif rctx.attr.urls:
+            rctx.download([url.replace("{file}", package["file"]) for url in rctx.attr.urls], path, sha256 = package["sha256"])
+        elif rctx.attr.index_url:
+            _from_index(rctx, tools, package, path)
         elif not _from_find_links(rctx, package, path):
             missing.append((package, path))
     if missing:

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.spec.components import load_runtime
-from tests.support import cli, shared_library, toy_cuda
+from tests.support import cli, run, shared_library, toy_cuda
 from tests.support.index import pip_env
 
 
@@ -61,8 +62,8 @@ def test_a_declared_load_is_required(declared, tmp_path):
 def test_a_declared_family_never_comes_from_the_host(declared, tmp_path):
     decoy = shared_library(tmp_path / "libacme_extra.so.1")
     script = f"import ctypes; ctypes.CDLL('{decoy}')"
-    result = cli("run", declared, "--", "python3", "-c", script, check=False)
-    assert result.returncode == 1 and "the component acme" in result.stderr
+    result = run(declared / "bin/gpu-sandbox-run", "--", sys.executable, "-c", script, code=1)
+    assert "the component acme (for rocket skates)" in result.stderr
 
 
 def test_fields_from_a_later_release_are_passed_over(declared, tmp_path):

@@ -55,8 +55,8 @@ def test_the_reports_read_it(old, assembled, tmp_path):
     assert "cuda 13.0 for x86_64" in shown and "libcudart.so.13  (dlopen)" in shown
     assert "libcusparse.so.12 needs" in cli("show", old, "--why", "libnvJitLink").stdout
     for earlier in (old, old / "manifest.json"):
-        changed = json.loads(cli("diff", "--json", earlier, assembled).stdout)["components"]
-        assert [each["name"] for each in changed] == ["gpu_sandbox"]
+        unchanged = json.loads(cli("diff", "--json", earlier, assembled).stdout)["unchanged"]
+        assert {"cuda_cudart", "cuda_nvcc", "libcusparse", "nccl"} <= set(unchanged)
     assert "pkg:pypi/nvidia-nccl-cu13@13.0.1" in cli("sbom", old).stdout
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.model import graph, manifest
@@ -140,7 +142,7 @@ def _pairs(old: Side, new: Side) -> list[tuple[str, str]]:
 
 def _by_stem(paths: Iterable[str]) -> dict[tuple[str, str], list[str]]:
     groups = defaultdict(list)
-    for path in sorted(paths, key=_numbers):
+    for path in sorted(paths, key=lambda path: _version_in(path) or Version("0")):
         # Some libraries carry their version before the `.so`, as libLLVM-17.so.1 does.
         name = re.sub(r"-[0-9.]+$", "", stem(path)) if is_library(path) else stem(path)
         groups[os.path.dirname(path), name].append(path)
@@ -179,11 +181,16 @@ def _same_bytes(old: Side, new: Side, path: str) -> bool:
 
 
 def _direction(old: str, new: str) -> str:
-    a, b = _numbers(old), _numbers(new)
-    return "changed" if a == b or not (a and b) else "upgraded" if a < b else "downgraded"
+    before, after = _version_in(old), _version_in(new)
+    if before is None or after is None or before == after:
+        return "changed"
+    return "upgraded" if before < after else "downgraded"
 
 
-def _numbers(version: str) -> list[int]:
-    """A key that puts 9.9 before 9.10, and 1.0rc1 before 1.0."""
-    words = re.findall(r"[0-9]{1,18}|~|(?<=[0-9.])(?:a|b|rc|dev)(?=[0-9])", version)
-    return [*(int(word) if word.isdigit() else -2 for word in words), -1] if words else []
+def _version_in(text: str) -> Version | None:
+    """`text` as a version. In a file name or a Debian version, its numbers stand for one."""
+    try:
+        return Version(text)
+    except InvalidVersion:
+        numbers = re.findall(r"[0-9]{1,18}", text)
+        return Version(".".join(numbers)) if numbers else None
