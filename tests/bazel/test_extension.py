@@ -232,7 +232,8 @@ cuda.component(name = "libnvjitlink", urls = ["{user.index.url}/files/{archive.n
         "include/cuda_cudart.h",
         "include/möre.h",
     }
-    assert wanted <= built["files"].keys() and os.listdir(user.sandbox / "bin") == ["mine"]
+    assert wanted <= built["files"].keys()
+    assert sorted(os.listdir(user.sandbox / "bin")) == ["gpu-sandbox-run", "mine"]
     assert built["components"]["nccl"]["version"] == '9β")#'
     assert not [name for name in user.index.downloads if "pjrt" in name or "nvidia_nccl" in name]
 
