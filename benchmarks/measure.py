@@ -36,7 +36,14 @@ def _once(contender: Contender) -> Result:
     os.sync()
     with tempfile.NamedTemporaryFile("r") as report:
         # GNU time measures from a small parent; a child of Python inherits Python's own peak.
-        command = ["/usr/bin/time", "-f", "%U %S %M", "-o", report.name, *map(str, contender.command)]
+        command = [
+            "/usr/bin/time",
+            "-f",
+            "%U %S %M",
+            "-o",
+            report.name,
+            *map(str, contender.command),
+        ]
         start = time.perf_counter()
         done = subprocess.run(command, cwd=contender.cwd, env=contender.env, capture_output=True)
         seconds = time.perf_counter() - start

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from gpu_sandbox import __version__
+from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.exits import exit_code_of
 from gpu_sandbox.base.printing import PrintableStream
 from gpu_sandbox.cli import commands
@@ -15,6 +16,20 @@ from gpu_sandbox.cli import commands
 
 def _import_commands(names: Sequence[str]) -> dict[str, ModuleType]:
     return {name: importlib.import_module(f"{commands.__name__}.{name}") for name in names}
+
+
+def _with_flag_files_read(argv: list[str]) -> list[str]:
+    """absl reads them. Its own errors are tracebacks, and it keeps a byte order mark."""
+    from absl import flags
+
+    try:
+        words = [word.removeprefix("\ufeff") for word in flags.FLAGS.read_flags_from_files(argv)]
+    except UnicodeDecodeError as error:
+        raise GpuSandboxError("--flagfile", "is not UTF-8 text", "Save it as UTF-8.") from error
+    except flags.Error as error:
+        cause = str(error).removeprefix("ERROR:: ")
+        raise GpuSandboxError("--flagfile", cause, "Name a file with one flag a line.") from error
+    return [word for word in words if word in argv or (word and not word.startswith("#"))]
 
 
 def _parse_and_run(modules: dict[str, ModuleType], argv: list[str]) -> int:
@@ -35,7 +50,9 @@ def _parse_and_run(modules: dict[str, ModuleType], argv: list[str]) -> int:
         if hasattr(module, "add_arguments"):
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run, usage_error=subparser.error)
-    options = parser.parse_args(argv)
+    if not argv:
+        parser.exit(2, parser.format_help())
+    options = parser.parse_args(_with_flag_files_read(argv))
     absl_logging.use_absl_handler()
     absl_logging.get_absl_handler().setFormatter(logging.Formatter("gpu-sandbox: %(message)s"))
     with contextlib.redirect_stdout(PrintableStream(sys.stdout)):
