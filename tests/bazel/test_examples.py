@@ -42,17 +42,10 @@ def example(request, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["by_hand", "hermetic_python", "kernels", "load_plugin"])
 def test_a_released_example_is_unchanged(name, tmp_path):
     """So the tests below prove that modules written for the first release still work."""
-    released.check_out(tmp_path, f"examples/{name}")
-    run(
-        "diff",
-        "-r",
-        "-x",
-        "bazel-*",
-        "-x",
-        "cpython",
-        tmp_path / "examples" / name,
-        ROOT / "examples" / name,
-    )
+    folder = f"examples/{name}"
+    released.check_out(tmp_path, folder)
+    made_by_running = "--exclude=bazel-*", "--exclude=cpython"
+    run("diff", "-r", "--no-dereference", *made_by_running, tmp_path / folder, ROOT / folder)
 
 
 def test_load_plugin(example, tmp_path):
