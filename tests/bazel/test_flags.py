@@ -5,11 +5,13 @@ from pathlib import Path
 import pytest
 
 from gpu_sandbox.base.files import sha256_of
+from tests.support import run
 
 pytestmark = pytest.mark.bazel
 
 OURS = "@rules_gpu_sandbox//runtimes"
-LIBRARIES = [f"{OURS}/cuda:zmlxcuda", f"{OURS}/common:shipped_loader", "@zlib1g//:so_files"]
+OWN = [f"{OURS}/common:shipped_{unit}" for unit in ("audit", "launcher", "loader")]
+LIBRARIES = [f"{OURS}/cuda:zmlxcuda", *OWN, "@zlib1g//:so_files"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -28,7 +30,7 @@ def built(workspace, *flags):
 
 def test_they_keep_their_bytes(workspace):
     plain = built(workspace)
-    assert len(plain) == 3
+    assert len(plain) == len(LIBRARIES)
     assert plain == built(
         workspace,
         *(f"--{kind}=-fsanitize=address,undefined" for kind in ("copt", "linkopt")),
@@ -39,6 +41,14 @@ def test_they_keep_their_bytes(workspace):
         "--copt=-Wdeclaration-after-statement",
         "--dynamic_mode=fully",
     )
+
+
+def test_a_shim_linked_by_hand_gets_its_soname_and_flags(workspace):
+    rule = f'cc_binary(name = "mine.so", linkshared = True, deps = ["{OURS}/cuda:zmlxcuda_lib"])'
+    workspace.write("by_hand/BUILD", f'load("@rules_cc//cc:cc_binary.bzl", "cc_binary")\n{rule}')
+    workspace.bazel("build", "//by_hand:mine.so")
+    dynamic = run("readelf", "-d", workspace.path / "bazel-bin/by_hand/mine.so").stdout
+    assert all(word in dynamic for word in ("[libzmlxcuda.so.0]", "NODELETE", "INITFIRST"))
 
 
 def test_they_build_with_clangs_header_checks(workspace):

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from gpu_sandbox.launch import loading
-from gpu_sandbox.spec.components import LOADER, load_runtime, matches
+from gpu_sandbox.spec.components import load_runtime
+from gpu_sandbox.spec.names import LOADER, matches
 from tests.native import kit
 from tests.support import ROOT, cli, run, shared_library
 
@@ -103,6 +104,16 @@ def test_the_same_fails_with_a_pass_through_shim(real_sandbox, decoy, tmp_path):
     assert {"libcudnn_graph.so.9", "libnvrtc-builtins.so.13.0"} <= set(foreign)
 
 
+def test_the_process_seal_redirects_plain_dlopen_of_every_library(real_sandbox, decoy):
+    names = required_libraries(real_sandbox)
+    steps = [*(f"dlopen={decoy}/lib/{name}" for name in names), "dlopen=libnvrtc.so", KERNEL]
+    prefix = [real_sandbox / "bin/gpu-sandbox-run", "--seal=process"]
+    output = kit.probe(*steps, "mapped", prefix=prefix, env=with_decoy(decoy))
+    assert (output.lines[-1], output.stderr) == ("nvrtc 0 cubin", "")
+    assert [path for path in output.mapped if str(decoy) in path] == []
+    assert set(names) <= {Path(path).name for path in output.mapped}
+
+
 def moved(sandbox, target):
     """A command prefix that shows the sandbox only at `target`, and empties the environment."""
     target.mkdir(exist_ok=True)
@@ -121,15 +132,32 @@ def test_moved_to_a_path_with_spaces_and_with_an_empty_environment(real_sandbox,
     assert (tmp_path / "out.cubin").read_bytes().startswith(b"\x7fELF")
 
 
+@pytest.fixture(scope="module")
+def program(real_sandbox, tmp_path_factory):
+    """compile_for_gpu.c, with a loader that is in no sandbox."""
+    folder = tmp_path_factory.mktemp("client")
+    loader = shutil.copy(real_sandbox / "lib" / LOADER, folder)
+    flags = f"-I{ROOT}/runtimes/common/include", loader, f"-Wl,-rpath,{folder}"
+    run("gcc", "-o", folder / "compile", Path(__file__).parent / "compile_for_gpu.c", *flags)
+    return folder / "compile"
+
+
+def test_a_trace_has_the_tools_and_data_that_xla_used(real_sandbox, program, tmp_path):
+    flags = "--seal=process", "--trace", tmp_path / "trace"
+    assert (
+        run(real_sandbox / "bin/gpu-sandbox-run", *flags, program, env=NO_DRIVER).stdout
+        == "compiled\n"
+    )
+    used = {CUDA.plugin, "lib/libcudart.so.13", "bin/ptxas", "nvvm/libdevice/libdevice.10.bc"}
+    assert used <= set((tmp_path / "trace").read_text().splitlines())
+
+
 def test_xla_uses_the_sandboxs_ptxas_and_libdevice_and_the_users_flags(
-    real_sandbox, decoy, tmp_path
+    real_sandbox, decoy, program, tmp_path
 ):
-    there, program = tmp_path / 'a "moved" sandbox', tmp_path / "compile"
-    loader = shutil.copy(real_sandbox / "lib" / LOADER, tmp_path)
-    flags = f"-I{ROOT}/runtimes/common/include", loader, f"-Wl,-rpath,{tmp_path}"
-    run("gcc", "-o", program, Path(__file__).parent / "compile_for_gpu.c", *flags)
+    there = tmp_path / 'a "moved" sandbox'
     env = {**with_decoy(decoy), **NO_DRIVER}
-    env["XLA_FLAGS"] = f"--xla_dump_to={tmp_path}/dump --xla_gpu_cuda_data_dir={decoy}"
+    env["XLA_FLAGS"] = f"--xla_dump_to={tmp_path}/dump --xla_gpu_cuda_data_dir={decoy} # a comment"
     settings = [f"{name}={value}" for name, value in env.items()]
     result = run(*moved(real_sandbox, there), *settings, program, there)
     assert result.stdout == "compiled\n"
@@ -140,7 +168,8 @@ def test_xla_uses_the_sandboxs_ptxas_and_libdevice_and_the_users_flags(
     (tmp_path / "no tools").mkdir()
     (tmp_path / "no tools/lib").symlink_to(real_sandbox / "lib")
     (tmp_path / "no tools/nvvm").symlink_to(real_sandbox / "nvvm")
-    run(program, tmp_path / "no tools", env=env, check=False)
+    result = run(program, tmp_path / "no tools", env=env, check=False)
+    assert result.returncode != 0 and f"XLA may run the host's {decoy}/bin/ptxas" in result.stderr
     assert "ptxas" in (decoy / "ran").read_text()
 
 
@@ -157,6 +186,7 @@ def test_in_a_bare_read_only_root_and_not_as_root(real_sandbox, tmp_path):
 def test_doctor_loads_every_library(real_sandbox, decoy):
     result = cli("doctor", "--json", real_sandbox, env=with_decoy(decoy), check=False)
     report = json.loads(result.stdout)
+    assert result.returncode == (0 if report["ok"] else 1)
     status = {each["subject"]: each["status"] for each in report["libraries"] + report["tools"]}
     assert {status[name] for name in (*required_libraries(real_sandbox), "bin/ptxas")} == {"ok"}
     assert set(status.values()) <= {"ok", "note"}

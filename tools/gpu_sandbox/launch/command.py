@@ -63,7 +63,9 @@ def _callers_environment() -> dict[str, str]:
     with contextlib.suppress(OSError):
         entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         environ.pop("LC_CTYPE", None)
-        environ.update(each.split("=", 1) for each in entries if each.startswith("LC_CTYPE="))
+        for name, _, value in (entry.partition("=") for entry in entries):
+            if name == "LC_CTYPE":
+                environ[name] = value
     return environ
 
 
