@@ -203,8 +203,10 @@ def test_a_file_that_is_no_trace_is_left_alone(box, tmp_path):
     assert script.read_text() == "b\na\n"
 
 
-def test_a_trimmed_library_says_so(tmp_path):
-    box = sandbox(tmp_path, trimmed=["lib/libcudnn_ops.so.9"])
+def test_a_trimmed_file_says_so(tmp_path):
+    box = sandbox(tmp_path, trimmed=["lib/libcudnn_ops.so.9", "bin/nvcc"])
+    code, message = failure(box.launcher, box.root / "bin/nvcc")
+    assert code == 127 and "was trimmed" in message
     box.add("libcudnn.so.9"), box.decoy("libcudnn_ops.so.9")
     ask = "nested=libcudnn_ops.so.9.19.0"
     for output in (box.launch("dlopen=libcudnn.so", ask), box.probe("open=libcudnn.so", ask)):

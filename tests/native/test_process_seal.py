@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shutil
 
 import pytest
@@ -200,6 +201,13 @@ def test_a_preloaded_library_with_static_tls(box, tmp_path, seal, size):
     script.chmod(0o755)
     result = launch(box, script, "a b", seal=seal, env={"LD_PRELOAD": str(library)})
     assert (result.stdout, result.stderr) == (f"{script} a b\n", "")
+
+
+def test_a_program_that_cannot_be_started_again_is_told_what_to_set(box):
+    program = linked_program(box, "-fsanitize=thread")
+    dynamic_loader = re.search(r"interpreter: (.*)]", run("readelf", "-l", program).stdout)[1]
+    result = launch(box, dynamic_loader, program, check=False)
+    assert result.returncode == 127 and "set GLIBC_TUNABLES=glibc.rtld" in result.stderr
 
 
 def test_a_preloaded_jemalloc(box):

@@ -25,11 +25,18 @@ static const char GPU[] =
     " shared_memory_per_block: 49152 shared_memory_per_core: 49152 registers_per_core_limit: 65536"
     " registers_per_block_limit: 65536 memory_bandwidth: 1000000000000 l2_cache_size: 1000000"
     " clock_rate_ghz: 1 device_memory_size: 1000000000 }";
+#ifdef OWN_DEBUG_OPTIONS /* They override XLA_FLAGS, so the program does without libdevice. */
+#define OPERATION "negate"
+#define BUILD_OPTIONS "\x1a\x06\x1a\x00"
+#else
+#define OPERATION "cbrt"
+#define BUILD_OPTIONS "\x1a\x04"
+#endif
 static const char PROGRAM[] =
     "func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {"
-    " %y = stablehlo.cbrt %x : tensor<8xf32> return %y : tensor<8xf32> }";
+    " %y = stablehlo." OPERATION " %x : tensor<8xf32> return %y : tensor<8xf32> }";
 /* A CompileOptionsProto: one replica, one partition. */
-static const char OPTIONS[] = "\x1a\x04\x20\x01\x28\x01";
+static const char OPTIONS[] = BUILD_OPTIONS "\x20\x01\x28\x01";
 
 static void call(const struct PJRT_Api *api, int function, uintptr_t *arguments) {
   void *error = api->functions[function](arguments);

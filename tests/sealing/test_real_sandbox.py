@@ -105,7 +105,7 @@ def test_the_same_fails_with_a_pass_through_shim(real_sandbox, decoy, tmp_path):
 
 
 def test_the_process_seal_redirects_plain_dlopen_of_every_library(real_sandbox, decoy):
-    names = required_libraries(real_sandbox)
+    names = [n for n in required_libraries(real_sandbox) if not CUDA.owner(n).shared_with_process]
     steps = [*(f"dlopen={decoy}/lib/{name}" for name in names), "dlopen=libnvrtc.so", KERNEL]
     prefix = [real_sandbox / "bin/gpu-sandbox-run", "--seal=process"]
     output = kit.probe(*steps, "mapped", prefix=prefix, env=with_decoy(decoy))
@@ -132,17 +132,23 @@ def test_moved_to_a_path_with_spaces_and_with_an_empty_environment(real_sandbox,
     assert (tmp_path / "out.cubin").read_bytes().startswith(b"\x7fELF")
 
 
-@pytest.fixture(scope="module")
-def program(real_sandbox, tmp_path_factory):
+def client(sandbox, folder, *flags):
     """compile_for_gpu.c, with a loader that is in no sandbox."""
-    folder = tmp_path_factory.mktemp("client")
-    loader = shutil.copy(real_sandbox / "lib" / LOADER, folder)
-    flags = f"-I{ROOT}/runtimes/common/include", loader, f"-Wl,-rpath,{folder}"
+    loader = shutil.copy(sandbox / "lib" / LOADER, folder)
+    flags = *flags, f"-I{ROOT}/runtimes/common/include", loader, f"-Wl,-rpath,{folder}"
     run("gcc", "-o", folder / "compile", Path(__file__).parent / "compile_for_gpu.c", *flags)
     return folder / "compile"
 
 
-def test_a_trace_has_the_tools_and_data_that_xla_used(real_sandbox, program, tmp_path):
+def test_a_clients_own_debug_options_do_not_lead_to_the_hosts_ptxas(real_sandbox, decoy, tmp_path):
+    program = client(real_sandbox, tmp_path, "-DOWN_DEBUG_OPTIONS")
+    (decoy / "ran").unlink(missing_ok=True)
+    assert run(program, real_sandbox, env=with_decoy(decoy) | NO_DRIVER).stdout == "compiled\n"
+    assert not (decoy / "ran").exists()
+
+
+def test_a_trace_has_the_tools_and_data_that_xla_used(real_sandbox, tmp_path):
+    program = client(real_sandbox, tmp_path)
     flags = "--seal=process", "--trace", tmp_path / "trace"
     assert (
         run(real_sandbox / "bin/gpu-sandbox-run", *flags, program, env=NO_DRIVER).stdout
@@ -153,9 +159,10 @@ def test_a_trace_has_the_tools_and_data_that_xla_used(real_sandbox, program, tmp
 
 
 def test_xla_uses_the_sandboxs_ptxas_and_libdevice_and_the_users_flags(
-    real_sandbox, decoy, program, tmp_path
+    real_sandbox, decoy, tmp_path
 ):
-    there = tmp_path / 'a "moved" sandbox'
+    there, program = tmp_path / 'a "moved" sandbox', client(real_sandbox, tmp_path)
+    (decoy / "ran").unlink(missing_ok=True)
     env = {**with_decoy(decoy), **NO_DRIVER}
     env["XLA_FLAGS"] = f"--xla_dump_to={tmp_path}/dump --xla_gpu_cuda_data_dir={decoy} # a comment"
     settings = [f"{name}={value}" for name, value in env.items()]
@@ -168,8 +175,8 @@ def test_xla_uses_the_sandboxs_ptxas_and_libdevice_and_the_users_flags(
     (tmp_path / "no tools").mkdir()
     (tmp_path / "no tools/lib").symlink_to(real_sandbox / "lib")
     (tmp_path / "no tools/nvvm").symlink_to(real_sandbox / "nvvm")
-    result = run(program, tmp_path / "no tools", env=env, check=False)
-    assert result.returncode != 0 and f"XLA may run the host's {decoy}/bin/ptxas" in result.stderr
+    result = run(program, tmp_path / "no tools", env=env)
+    assert f"XLA may run the host's {decoy}/bin/ptxas" in result.stderr
     assert "ptxas" in (decoy / "ran").read_text()
 
 

@@ -20,6 +20,7 @@ void make_room_for_tls(const char *path, char **argv) {
   log_line("%s needs %zu bytes of static TLS: starting again", path, needed);
   /* With no AT_BASE the dynamic loader was run as a command, and has taken its options off argv. */
   if (getauxval(AT_BASE) && reserve_tls(needed)) restart(argv);
+  if (!facts.has_static_tls) return; /* Then only a program that uses its variables needs the room. */
   warn_once("the seal may leave too little static TLS for %s. If the program does not start, use glibc "
             "2.32 or later and set GLIBC_TUNABLES=glibc.rtld.optional_static_tls=%zu", path, needed);
 }

@@ -126,6 +126,7 @@ struct elf_facts {
   char **needed;
   size_t needed_count;
   size_t tls_size;
+  bool has_static_tls; /* DF_STATIC_TLS */
   bool is_static; /* An ELF file for this machine that names neither a loader nor a library. */
 };
 /* Null on success, else why it cannot be loaded as a library. Either way, free `facts` afterwards. */

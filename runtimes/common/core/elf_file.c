@@ -44,6 +44,7 @@ static bool read_entries(const struct file *file, const Elf64_Dyn *entries, size
   if (!(facts->needed = calloc(count + 1, sizeof *facts->needed))) return false;
   for (const Elf64_Dyn *entry = entries; entry < entries + count; entry++) {
     char **slot = NULL;
+    if (entry->d_tag == DT_FLAGS) facts->has_static_tls = entry->d_un.d_val & DF_STATIC_TLS;
     if (entry->d_tag == DT_NEEDED) slot = &facts->needed[facts->needed_count++];
     if (entry->d_tag == DT_SONAME && !facts->soname) slot = &facts->soname;
     if (slot && !(*slot = read_string(file, strings + entry->d_un.d_val))) return false;

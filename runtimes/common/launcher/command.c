@@ -25,11 +25,12 @@ static void warn_if_static(const char *path) {
   free_elf(&facts);
 }
 
-int run_command(char **argv, bool seals_process) {
+int run_command(const struct policy *policy, char **argv, bool seals_process) {
   char found[PATH_MAX];
   const char *path = strchr(argv[0], '/') ? argv[0] : find_program(argv[0], found) ? found : "";
   if (!exists(path)) {
-    warn_once("%s: there is no such command. Name a program after --, such as `python script.py`", argv[0]);
+    if (is_trimmed(policy, argv[0])) warn_once("%s: was trimmed from the sandbox. " TRACE_AGAIN, argv[0]);
+    else warn_once("%s: there is no such command. Name a program after --, such as `python script.py`", argv[0]);
     return NOT_FOUND;
   }
   if (has_windows_shebang(path)) {

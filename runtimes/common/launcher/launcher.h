@@ -14,7 +14,7 @@ INTERNAL bool find_own_sandbox(struct sandbox *sandbox);
 INTERNAL bool prepare_environment(struct sandbox *sandbox, const char *seal);
 
 /* command.c: becomes the command. If it cannot, it says why and returns a shell's exit code. */
-INTERNAL int run_command(char **argv, bool seals_process);
+INTERNAL int run_command(const struct policy *policy, char **argv, bool seals_process);
 
 /* trace_file.c: a set of paths, as a tree of <search.h>, and the file that holds it. */
 INTERNAL bool add_path(void **paths, const char *path);

@@ -51,7 +51,7 @@ __attribute__((used)) int main(int argc, char **argv) {
   if (find_own_sandbox(&sandbox)) {
     if (!seal) seal = default_seal(&sandbox.policy);
     if (prepare_environment(&sandbox, seal) && (!trace || start_trace(&sandbox, trace))) {
-      return run_command(argv + optind, strcmp(seal, "process") == 0);
+      return run_command(&sandbox.policy, argv + optind, strcmp(seal, "process") == 0);
     }
   }
   write_line(STDERR_FILENO, error, "");
