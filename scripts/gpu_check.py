@@ -86,7 +86,7 @@ def run_job(setup: Setup, job: str) -> Outcome:
         command = [*setup.prefix, sys.executable, "-m", "scripts.gpu_jobs", job, *setup.arguments]
         with log.open("w") as stream:
             status = subprocess.call(
-                ["timeout", "240", *command],
+                ["timeout", "150", *command],
                 cwd=ROOT,
                 env={**env, "OMP_NUM_THREADS": "2", **setup.variables},
                 stdout=stream,

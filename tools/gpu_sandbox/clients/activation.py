@@ -41,7 +41,7 @@ def activate(directory: str | os.PathLike[str]) -> None:
     if seals_process and launcher.exists():
         os.environ.update(_environment_under(launcher))
     else:
-        changes = environment.changes(runtime.name, root, os.environ)
+        changes = environment.changes(runtime, root, os.environ)
         os.environ.update(changes, GPU_SANDBOX_DIR=str(root))
 
     loading.Session.active = session

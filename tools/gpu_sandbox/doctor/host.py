@@ -13,7 +13,6 @@ from gpu_sandbox.doctor.finding import Finding
 from gpu_sandbox.launch import devices, environment
 from gpu_sandbox.model import needs
 from gpu_sandbox.model.sandbox import Sandbox
-from gpu_sandbox.spec import policy
 from gpu_sandbox.spec.components import Runtime
 
 
@@ -55,11 +54,11 @@ def _has_sealed_library(runtime: Runtime, folder: str) -> bool:
 
 def _overridden(sandbox: Sandbox, environ: Mapping[str, str], seal: str) -> Iterator[Finding]:
     try:
-        changes = environment.changes(sandbox.runtime.name, sandbox.directory, environ, seal)
+        changes = environment.changes(sandbox.runtime, sandbox.directory, environ, seal)
     except GpuSandboxError as error:
         yield Finding(error.subject, "error", error.cause, error.remedy)
         return
-    flags = {each.name: each.flag for each in policy.variables(sandbox.runtime.name)}
+    flags = {each.name: each.flag for each in sandbox.runtime.variables}
     for name, ours in changes.items():
         if (theirs := environ.get(name)) and theirs != ours and flags[name] in theirs:
             what = flags[name] or f"its value, {theirs},"
