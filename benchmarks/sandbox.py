@@ -20,7 +20,8 @@ from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import Package
 from gpu_sandbox.spec.choice import Choice
-from gpu_sandbox.vendors.cuda import embedding
+from gpu_sandbox.vendors import embedding
+from gpu_sandbox.vendors.cuda.embedding import image as cuda_image
 from gpu_sandbox.vendors.cuda.supply import supplier
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -134,13 +135,13 @@ def _builds(folder: Path, scratch: Path, rounds: int) -> None:
 def _embedding(_: Path, scratch: Path, rounds: int) -> None:
     image, source, out = scratch / "image", scratch / "embedded.c", scratch / "embedded.o"
     image.write_bytes(os.urandom(100 * 10**6))
-    images = (embedding.Image("9.0", False, str(image)),)
+    images = (cuda_image(str(image), "9.0", is_ptx=False),)
     source.write_text(embedding.code("large", [embedding.Source("kernel", images)]))
     contenders = [
         Contender("ld -r -b binary", ["ld", "-r", "-b", "binary", image, "-o", out]),
         Contender(
             "cuda_kernels",
-            ["cc", "-c", "-fPIC", f"-I{ROOT}/runtimes/cuda/kernels", source, "-o", out],
+            ["cc", "-c", "-fPIC", f"-I{ROOT}/runtimes/common/kernels", source, "-o", out],
         ),
     ]
     print_table("embedding 100 MB", race(contenders, rounds))
