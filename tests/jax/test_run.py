@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from gpu_sandbox import GpuSandboxError
+from gpu_sandbox.launch import command as launch_command
 from tests.native.kit import Sandbox
 from tests.support import ROOT, cli
 
@@ -142,6 +144,14 @@ def test_with_no_launcher_a_python_that_skips_the_hook_is_refused(old_box, flags
     result = cli("run", old_box.root, "--", sys.executable, *flags, "-c", "print(1)", check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert "JAX would not use the sandbox" in result.stderr
+
+
+def test_on_a_glibc_where_nothing_would_warn_it_is_refused_too(tmp_path, monkeypatch):
+    box, python = Sandbox(tmp_path).add_launcher("process"), ["python3", "-I"]
+    monkeypatch.setattr(os, "confstr", lambda _: "glibc 2.28")
+    assert launch_command.prepare(box.root, box.runtime, python, None, None)[0][-2:] == python
+    with pytest.raises(GpuSandboxError, match="JAX would not use the sandbox"):
+        launch_command.prepare(box.root, box.runtime, python, "plugin", None)
 
 
 def test_the_scripts_own_flags_are_not_pythons(box):

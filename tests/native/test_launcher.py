@@ -193,10 +193,12 @@ def test_a_traced_command_gets_signals_and_its_trace_is_kept(box, tmp_path):
 
 def test_a_file_that_is_no_trace_is_left_alone(box, tmp_path):
     script = add_file(box, "train.py", "b\na\n")
+    (tmp_path / "link").symlink_to("absent")
     for file, cause in (
         (script, "not a trace"),
         (tmp_path, "not a trace"),
         ("/absent/t", "written"),
+        (tmp_path / "link", "cannot be added to"),
     ):
         code, message = failure(box.launcher, "--trace", file, "echo", "ran")
         assert code == 1 and cause in message

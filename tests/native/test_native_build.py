@@ -27,6 +27,7 @@ def on_old_glibc(*folders):
 
 
 @pytest.mark.parametrize("linker", ["", "gold", "lld"])
+@pytest.mark.slow
 def test_they_run_on_glibc_2_17(tmp_path, linker):
     flags = [f"-fuse-ld={linker}", "-D_FILE_OFFSET_BITS=64", "-O0"] if linker else []
     box = kit.Sandbox(tmp_path, shim_flags=flags)
@@ -49,6 +50,7 @@ def test_they_run_on_glibc_2_17(tmp_path, linker):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.slow
 def test_the_process_seal_runs_on_glibc_2_17(tmp_path, linker):
     box = kit.Sandbox(tmp_path).add_launcher("process")
     units = ["launcher", "audit"]
@@ -99,6 +101,7 @@ def test_no_c_files_call_each_other_in_a_cycle(tmp_path):
     graphlib.TopologicalSorter(calls).prepare()  # Raises CycleError, which names the files.
 
 
+@pytest.mark.slow
 def test_they_run_on_aarch64(tmp_path):
     cc, lib = "aarch64-linux-gnu-gcc", tmp_path / "lib"
     lib.mkdir()
@@ -138,6 +141,7 @@ def test_the_header_keeps_any_c_file_on_an_old_glibc(tmp_path):
     assert output.lines[1] == "42"
 
 
+@pytest.mark.slow
 def test_another_checkout_path_gives_the_same_bytes(tmp_path):
     other = tmp_path / "another check-out"
     for folder in ("tools/gpu_sandbox", "runtimes"):

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from gpu_sandbox.spec.components import Component
+from gpu_sandbox.spec.policy import policy_text
 from tests.native import kit
 from tests.native.kit import RUNPATH, Sandbox
 from tests.support import compile_c, run, shared_library
@@ -176,6 +177,13 @@ def test_the_plugin_seal_warns_once_and_changes_nothing(box):
     [warning] = output.stderr.splitlines()
     assert str(box.host / CUDART) in warning and "--seal process" in warning
     assert box.launch(f"dlopen={box.lib / CUDART}", flags=["--seal=plugin"]).stderr == ""
+
+
+def test_a_child_that_keeps_only_ld_audit_gets_the_sandboxs_default_seal(box):
+    program = linked_program(box)
+    for seal, origin in (("process", "lib\n"), ("plugin", "host\n")):
+        box.policy.write_bytes(policy_text(box.runtime, seal))
+        assert run(program, env={"LD_AUDIT": str(box.audit)}).stdout == origin
 
 
 def test_dlmopen_by_name_is_sealed_and_by_path_is_sealed_or_reported(box):

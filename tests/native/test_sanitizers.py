@@ -42,6 +42,7 @@ def crowded_sandbox(tmp_path, flags):
 
 
 @pytest.mark.parametrize("sanitizers", ["", "address,undefined", "thread"])
+@pytest.mark.slow
 def test_many_threads(tmp_path, sanitizers):
     flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-O1"] if sanitizers else []
     box = crowded_sandbox(tmp_path, flags)

@@ -8,7 +8,8 @@
 
 /* redirect.c: the name to load under the process seal, valid until the next call. */
 INTERNAL const char *redirect(const struct policy *policy, const char *name, const char *caller);
-INTERNAL const char *check_candidate(const struct policy *policy, const char *path, const char *caller);
+INTERNAL const char *check_candidate(const struct policy *policy, const char *path,
+                                     const char *caller);
 INTERNAL bool has_plugin(const struct policy *policy);
 INTERNAL bool belongs_to_profiler(const struct policy *policy, const char *path);
 

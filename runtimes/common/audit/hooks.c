@@ -27,17 +27,17 @@ static const char *path_of_cookie(const uintptr_t *cookie) {
 
 EXPORTED unsigned la_version(unsigned version) {
   Dl_info self;
-  const char *seal = setting("GPU_SANDBOX_SEAL");
-  seals_process = !seal || strcmp(seal, "plugin") != 0;
   char folder[PATH_MAX]; /* Only the folder is resolved: in a runfiles tree the file is a link. */
   if (!dladdr(&policy, &self) || !copy_text(folder, sizeof folder, self.dli_fname) ||
       !to_parent(folder) || !realpath(folder, policy.folder)) {
     strcpy(policy.folder, "the audit library's folder");
   }
-  const char *problem = read_policy(&policy);
+  const char *problem = read_policy(&policy), *seal = setting("GPU_SANDBOX_SEAL");
+  seals_process = strcmp(seal ? seal : default_seal(&policy), "plugin") != 0;
   if (!problem) return version; /* These hooks are the same in every version. */
   warn_once("%s/" POLICY_FILE " cannot be read (%s), so this program cannot be sealed. Check the "
-            "sandbox with `gpu-sandbox verify`", policy.folder, problem);
+            "sandbox with `gpu-sandbox verify`",
+            policy.folder, problem);
   if (seals_process) _exit(EXIT_FAILURE);
   return 0;
 }
@@ -45,7 +45,8 @@ EXPORTED unsigned la_version(unsigned version) {
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
   if (!seals_process) return (char *)name;
   follow_environment();
-  return (char *)(stage == LA_SER_ORIG ? redirect : check_candidate)(&policy, name, path_of_cookie(cookie));
+  return (char *)(stage == LA_SER_ORIG ? redirect : check_candidate)(&policy, name,
+                                                                     path_of_cookie(cookie));
 }
 
 EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie) {

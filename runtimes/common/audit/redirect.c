@@ -8,7 +8,7 @@ bool has_plugin(const struct policy *policy) {
 bool belongs_to_profiler(const struct policy *policy, const char *path) {
   char folder[PATH_MAX];
   if (!strchr(path, '/') || !realpath(path, folder) || !to_parent(folder)) return false;
-  FOR_EACH_RULE(at, policy, "profiler") {
+  FOR_EACH_RULE (at, policy, "profiler") {
     if (has_file(folder, at->value)) return true;
   }
   return false;
@@ -17,7 +17,8 @@ bool belongs_to_profiler(const struct policy *policy, const char *path) {
 static bool links_to(const char *caller, const char *name) {
   struct elf_facts facts = {0};
   bool readable = !read_elf(caller, &facts), linked = false;
-  for (size_t i = 0; readable && i < facts.needed_count; i++) linked |= strcmp(facts.needed[i], name) == 0;
+  for (size_t i = 0; readable && i < facts.needed_count; i++)
+    linked |= strcmp(facts.needed[i], name) == 0;
   free_elf(&facts);
   return linked;
 }
@@ -48,8 +49,10 @@ static const char *from_sandbox(const struct policy *policy, const char *name, c
   const char *problem = read_elf(path, &facts);
   free_elf(&facts);
   if (problem) {
-    snprintf(reason, sizeof reason, "%s cannot be loaded: %s. Check the sandbox with `gpu-sandbox "
-             "verify`", path, problem);
+    snprintf(reason, sizeof reason,
+             "%s cannot be loaded: %s. Check the sandbox with `gpu-sandbox "
+             "verify`",
+             path, problem);
     return refuse(policy, name, caller, reason, true);
   }
   log_line("%s asked for %s: %s (sandbox)", caller, name, path);
@@ -57,9 +60,11 @@ static const char *from_sandbox(const struct policy *policy, const char *name, c
 }
 
 /* A family member under another file name would answer every later request for its soname. */
-static bool is_renamed_member(const struct policy *policy, const char *path, char soname[NAME_MAX + 1]) {
+static bool is_renamed_member(const struct policy *policy, const char *path,
+                              char soname[NAME_MAX + 1]) {
   struct elf_facts facts = {0};
-  bool named = !read_elf(path, &facts) && facts.soname && copy_text(soname, NAME_MAX + 1, facts.soname);
+  bool named =
+      !read_elf(path, &facts) && facts.soname && copy_text(soname, NAME_MAX + 1, facts.soname);
   free_elf(&facts);
   const struct family_rule *family = named ? family_of(policy, soname) : NULL;
   return family && !family->shared[0] && !same_stem(soname, path) && !is_allowed(soname) &&
@@ -80,7 +85,9 @@ const char *redirect(const struct policy *policy, const char *name, const char *
     return allowed && is_path ? name : from_sandbox(policy, name, name, caller, !allowed);
   }
   if (is_path) {
-    return is_renamed_member(policy, name, soname) ? from_sandbox(policy, name, soname, caller, true) : name;
+    return is_renamed_member(policy, name, soname)
+               ? from_sandbox(policy, name, soname, caller, true)
+               : name;
   }
   /* The sandbox's zlib and system libraries are for its own libraries, not for the program. */
   return is_bundled(policy, caller) ? from_sandbox(policy, name, name, caller, false) : name;
@@ -90,7 +97,9 @@ const char *redirect(const struct policy *policy, const char *name, const char *
 const char *check_candidate(const struct policy *policy, const char *path, const char *caller) {
   char soname[NAME_MAX + 1];
   if (!is_renamed_member(policy, path, soname)) return path;
-  warn_once("%s asked for %s, which is another %s than the sandbox's. Ask for it by that name, or set "
-            "GPU_SANDBOX_ALLOW=%s to use it", base_name(caller), path, soname, soname);
+  warn_once(
+      "%s asked for %s, which is another %s than the sandbox's. Ask for it by that name, or set "
+      "GPU_SANDBOX_ALLOW=%s to use it",
+      base_name(caller), path, soname, soname);
   return NULL;
 }

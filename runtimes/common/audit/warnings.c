@@ -7,7 +7,8 @@ static void warn_if_hook_was_skipped(const struct policy *policy, const char *pa
   if (has_shim || !is_listed(policy, "hooked", path) || !has_plugin(policy)) return;
   warn_once("%s was loaded without the sandbox's start-up hook, so it may not find the sandbox's "
             "plugin. Python skips the hook under -I, -E or -S, and behind another sitecustomize. "
-            "Call gpu_sandbox.activate before the import", path);
+            "Call gpu_sandbox.activate before the import",
+            path);
 }
 
 void warn_if_unsealed(const struct policy *policy, const char *path, bool seals_process) {
@@ -15,16 +16,21 @@ void warn_if_unsealed(const struct policy *policy, const char *path, bool seals_
   warn_if_hook_was_skipped(policy, path);
   if (is_allowed(path) || is_bundled(policy, path)) return;
   if (is_private_copy(policy, path)) {
-    warn_once("%s is a package's private copy of a GPU library, so it does not come from the sandbox. "
-              "Set GPU_SANDBOX_ALLOW=%s to accept this", path, base_name(path));
+    warn_once(
+        "%s is a package's private copy of a GPU library, so it does not come from the sandbox. "
+        "Set GPU_SANDBOX_ALLOW=%s to accept this",
+        path, base_name(path));
   } else if (is_listed(policy, "plugin", path) && has_plugin(policy)) {
-    warn_once("%s was loaded in place of the sandbox's plugin. Run with `--seal process` to use the "
-              "sandbox's", path);
+    warn_once(
+        "%s was loaded in place of the sandbox's plugin. Run with `--seal process` to use the "
+        "sandbox's",
+        path);
   } else if (!warned && is_foreign(policy, path) && !belongs_to_profiler(policy, path)) {
     warned = true;
     warn_once("%s was loaded from outside the sandbox's %s. %s", path, policy->folder,
-              seals_process ? "The seal does not see dlmopen with a path: pass the name alone"
-                            : "The plugin seal covers only the PJRT plugin. Run with `--seal process` "
-                              "to take every GPU library from the sandbox");
+              seals_process
+                  ? "The seal does not see dlmopen with a path: pass the name alone"
+                  : "The plugin seal covers only the PJRT plugin. Run with `--seal process` "
+                    "to take every GPU library from the sandbox");
   }
 }

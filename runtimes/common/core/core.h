@@ -74,10 +74,12 @@ struct policy {
 #define FOR_EACH_RULE(at, policy, wanted)                                \
   for (const struct rule *at = (policy)->rules; at && at->keyword; at++) \
     if (strcmp(at->keyword, wanted) == 0)
+
 /* These two give null on success, else what is wrong. They change `policy` only on success. */
 INTERNAL const char *parse_policy(struct policy *policy, const char *text);
 INTERNAL const char *read_policy(struct policy *policy);
 INTERNAL bool has_policy_file(const char *folder);
+INTERNAL const char *default_seal(const struct policy *policy);
 INTERNAL void free_policy(struct policy *policy);
 /* For sandboxes with no policy file: each runtime's, then null. Only in the shim and the loader. */
 extern const char *const gsb_shipped_policies[];
@@ -87,7 +89,8 @@ INTERNAL void stem_of(char stem[NAME_MAX + 1], const char *name);
 INTERNAL bool same_stem(const char *one, const char *other);
 INTERNAL bool versions_agree(const char *one, const char *other);
 INTERNAL const struct family_rule *family_of(const struct policy *policy, const char *name);
-INTERNAL const struct load_rule *load_of(const struct policy *policy, const char *caller, const char *name);
+INTERNAL const struct load_rule *load_of(const struct policy *policy, const char *caller,
+                                         const char *name);
 INTERNAL bool is_private_copy(const struct policy *policy, const char *name);
 INTERNAL bool is_listed(const struct policy *policy, const char *keyword, const char *name);
 INTERNAL bool is_driver(const struct policy *policy, const char *name);
@@ -118,7 +121,8 @@ INTERNAL bool is_trimmed(const struct policy *policy, const char *path);
 /* Returns whether the user must be told, as opposed to a vendor's probe for an optional part. */
 INTERNAL bool explain_absence(const struct policy *policy, const struct request *request,
                               const struct found *found, char reason[REASON_SIZE]);
-INTERNAL char *path_quoting_refusal(const struct policy *policy, const char *name, const char *reason);
+INTERNAL char *path_quoting_refusal(const struct policy *policy, const char *name,
+                                    const char *reason);
 
 /* elf_file.c: facts about a file that is not loaded yet. */
 struct elf_facts {
@@ -127,9 +131,10 @@ struct elf_facts {
   size_t needed_count;
   size_t tls_size;
   bool has_static_tls; /* DF_STATIC_TLS */
-  bool is_static; /* An ELF file for this machine that names neither a loader nor a library. */
+  bool is_static;      /* An ELF file for this machine that names neither a loader nor a library. */
 };
-/* Null on success, else why it cannot be loaded as a library. Either way, free `facts` afterwards. */
+/* Null on success, else why it cannot be loaded as a library. Either way, free `facts` afterwards.
+ */
 INTERNAL const char *read_elf(const char *path, struct elf_facts *facts);
 INTERNAL void free_elf(struct elf_facts *facts);
 

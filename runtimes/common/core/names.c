@@ -46,7 +46,7 @@ bool versions_agree(const char *one, const char *other) {
 }
 
 static const struct family_rule *family_of_stem(const struct policy *policy, const char *stem) {
-  FOR_EACH_RULE(at, policy, "family") {
+  FOR_EACH_RULE (at, policy, "family") {
     if (fnmatch(at->family.pattern, stem, 0) == 0) return &at->family;
   }
   return NULL;
@@ -71,21 +71,23 @@ const struct family_rule *family_of(const struct policy *policy, const char *nam
 }
 
 const struct load_rule *load_of(const struct policy *policy, const char *caller, const char *name) {
-  FOR_EACH_RULE(at, policy, "load") {
-    if (stem_matches(at->load.caller, caller) && stem_matches(at->load.pattern, name)) return &at->load;
+  FOR_EACH_RULE (at, policy, "load") {
+    if (stem_matches(at->load.caller, caller) && stem_matches(at->load.pattern, name)) {
+      return &at->load;
+    }
   }
   return NULL;
 }
 
 bool is_listed(const struct policy *policy, const char *keyword, const char *name) {
-  FOR_EACH_RULE(at, policy, keyword) {
+  FOR_EACH_RULE (at, policy, keyword) {
     if (strcmp(at->value, base_name(name)) == 0) return true;
   }
   return false;
 }
 
 bool is_driver(const struct policy *policy, const char *name) {
-  FOR_EACH_RULE(at, policy, "driver") {
+  FOR_EACH_RULE (at, policy, "driver") {
     if (stem_matches(at->value, name)) return true;
   }
   return false;

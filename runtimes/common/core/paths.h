@@ -88,7 +88,9 @@ static inline bool has_file(const char *folder, const char *name) {
 /* Takes the path of the next file that fits `pattern` off a folder's listing, which may be null. */
 static inline bool next_file(DIR *listing, const char *folder, const char *pattern, char *path) {
   for (struct dirent *entry; listing && (entry = readdir(listing));) {
-    if (fnmatch(pattern, entry->d_name, 0) == 0 && join_path(path, folder, entry->d_name)) return true;
+    if (fnmatch(pattern, entry->d_name, 0) == 0 && join_path(path, folder, entry->d_name)) {
+      return true;
+    }
   }
   return false;
 }
@@ -121,7 +123,10 @@ static inline char *read_text(const char *path, size_t limit) {
   if (!stream) return NULL;
   char *text = malloc(limit + 1);
   size_t size = text ? fread(text, 1, limit + 1, stream) : 0;
-  int error = !text || ferror(stream) ? errno : size > limit ? EFBIG : memchr(text, 0, size) ? EILSEQ : 0;
+  int error = !text || ferror(stream) ? errno
+              : size > limit          ? EFBIG
+              : memchr(text, 0, size) ? EILSEQ
+                                      : 0;
   fclose(stream);
   size_t mark = !error && size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
   char *trimmed = error ? NULL : strndup(text + mark, size - mark); /* Without a byte order mark. */

@@ -64,3 +64,13 @@ void free_policy(struct policy *policy) {
   free(policy->text);
   free(policy->rules);
 }
+
+/* A command under the process seal does not lose it by starting a launcher again. */
+const char *default_seal(const struct policy *policy) {
+  const char *outer = setting("GPU_SANDBOX_SEAL");
+  if (outer && strcmp(outer, "process") == 0) return "process";
+  FOR_EACH_RULE (at, policy, "seal") {
+    if (strcmp(at->value, "plugin") == 0) return "plugin";
+  }
+  return "process";
+}

@@ -3,7 +3,7 @@
 
 /* Whether `trim` cut the file `path`, or a version of it that would serve. */
 bool is_trimmed(const struct policy *policy, const char *path) {
-  FOR_EACH_RULE(at, policy, "trimmed") {
+  FOR_EACH_RULE (at, policy, "trimmed") {
     if (same_stem(at->value, path) && versions_agree(at->value, path)) return true;
   }
   return false;
@@ -15,7 +15,7 @@ static bool is_probe(const struct policy *policy, const struct request *request,
   if (request->linked || !family_of(policy, request->caller)) return false;
   bool from_vendor = !same_stem(request->caller, policy->runtime->plugin);
   const struct load_rule *load = load_of(policy, request->caller, request->name);
-  FOR_EACH_RULE(at, policy, "probe") {
+  FOR_EACH_RULE (at, policy, "probe") {
     if (!from_vendor && same_stem(at->value, request->name)) return true;
   }
   if (found->other_version[0]) return from_vendor;
@@ -31,7 +31,8 @@ bool explain_absence(const struct policy *policy, const struct request *request,
            request->linked ? "needs" : "asked for", base_name(request->name));
   stem_of(stem, request->name);
   if (is_trimmed(policy, request->name)) {
-    snprintf(reason, REASON_SIZE, "%s, which was trimmed from %s. " TRACE_AGAIN, asked, policy->folder);
+    snprintf(reason, REASON_SIZE, "%s, which was trimmed from %s. " TRACE_AGAIN, asked,
+             policy->folder);
     return true;
   }
   if (found->other_version[0]) {

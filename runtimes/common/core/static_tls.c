@@ -5,10 +5,13 @@
 #include <gnu/libc-version.h>
 
 #define TLS_TUNABLE "glibc.rtld.optional_static_tls="
-/* The reserve comes out of every thread's stack, so it is kept small. jemalloc fits in the spare. */
+/* The reserve comes out of every thread's stack, so it is kept small. jemalloc fits in the spare.
+ */
 enum { GLIBC_TLS_RESERVE = 512, SPARE_TLS = 4096 };
 
-bool glibc_is_at_least(const char *version) { return strverscmp(gnu_get_libc_version(), version) >= 0; }
+bool glibc_is_at_least(const char *version) {
+  return strverscmp(gnu_get_libc_version(), version) >= 0;
+}
 
 size_t reserved_tls(void) {
   size_t bytes = GLIBC_TLS_RESERVE;

@@ -32,7 +32,8 @@ static const char *end_of_flag(const char *at) {
 
 /* XLA stops reading at the first word with no dash, such as a comment. */
 static const char *end_of_flags(const char *end) {
-  for (const char *next; *(next = end + strspn(end, BLANKS)) == '-' && (next = end_of_flag(next));) {
+  for (const char *next;
+       *(next = end + strspn(end, BLANKS)) == '-' && (next = end_of_flag(next));) {
     end = next;
   }
   return end;
@@ -42,7 +43,8 @@ static const char *end_of_flags(const char *end) {
  * if `before` is neither flags nor, as XLA takes a value with no leading dash, a file of flags. */
 char *with_xla_flag(const char *before, const char *flag, const char *value) {
   const char *start = before + strspn(before, BLANKS);
-  char *text = start[0] && start[0] != '-' ? read_text(before, MAX_FLAG_FILE_BYTES) : strdup(before);
+  char *text =
+      start[0] && start[0] != '-' ? read_text(before, MAX_FLAG_FILE_BYTES) : strdup(before);
   char *ours = spell_flag(flag, value), *all = NULL;
   start = text ? text + strspn(text, BLANKS) : NULL;
   if (start && ours && (!start[0] || start[0] == '-')) {

@@ -29,22 +29,29 @@ int run_command(const struct policy *policy, char **argv, bool seals_process) {
   char found[PATH_MAX];
   const char *path = strchr(argv[0], '/') ? argv[0] : find_program(argv[0], found) ? found : "";
   if (!exists(path)) {
-    if (is_trimmed(policy, argv[0])) warn_once("%s: was trimmed from the sandbox. " TRACE_AGAIN, argv[0]);
-    else warn_once("%s: there is no such command. Name a program after --, such as `python script.py`", argv[0]);
+    if (is_trimmed(policy, argv[0])) {
+      warn_once("%s: was trimmed from the sandbox. " TRACE_AGAIN, argv[0]);
+    } else {
+      warn_once("%s: there is no such command. Name a program after --, such as `python script.py`",
+                argv[0]);
+    }
     return NOT_FOUND;
   }
   if (has_windows_shebang(path)) {
-    warn_once("%s: has Windows line ends (CRLF), which break its #! line. Convert it with dos2unix", path);
+    warn_once("%s: has Windows line ends (CRLF), which break its #! line. Convert it with dos2unix",
+              path);
     return NOT_RUNNABLE;
   }
   if (seals_process) warn_if_static(path);
   execv(path, argv);
   if (errno == ENOENT) {
     warn_once("%s: the interpreter that it names does not exist. Check its #! line, or that it was "
-              "built for this system", path);
+              "built for this system",
+              path);
   } else {
     warn_once("%s: is not an executable program (%s). Name a program after --, such as `python "
-              "script.py`", path, strerror(errno));
+              "script.py`",
+              path, strerror(errno));
   }
   return NOT_RUNNABLE;
 }

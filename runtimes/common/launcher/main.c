@@ -19,28 +19,24 @@ static int reject_usage(const char *problem) {
   return BAD_USAGE;
 }
 
-/* A command under the process seal does not lose it by starting a launcher again. */
-static const char *default_seal(const struct policy *policy) {
-  const char *outer = setting("GPU_SANDBOX_SEAL");
-  if (outer && strcmp(outer, "process") == 0) return "process";
-  FOR_EACH_RULE(at, policy, "seal") {
-    if (strcmp(at->value, "plugin") == 0) return "plugin";
-  }
-  return "process";
-}
-
 __attribute__((used)) int main(int argc, char **argv) {
-  static const struct option OPTIONS[] = {
-      {"seal", required_argument, NULL, 's'}, {"trace", required_argument, NULL, 't'},
-      {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
+  static const struct option OPTIONS[] = {{"seal", required_argument, NULL, 's'},
+                                          {"trace", required_argument, NULL, 't'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {NULL, 0, NULL, 0}};
   static char error[REASON_SIZE];
   static struct sandbox sandbox = {.error = error, .error_size = sizeof error};
   const char *seal = NULL, *trace = NULL;
   for (int option; (option = getopt_long(argc, argv, "+h", OPTIONS, NULL)) != -1;) {
-    if (option == 's') seal = optarg;
-    else if (option == 't') trace = optarg;
-    else if (option == 'h') return fputs(USAGE, stdout) < 0;
-    else return reject_usage(NULL);
+    if (option == 's') {
+      seal = optarg;
+    } else if (option == 't') {
+      trace = optarg;
+    } else if (option == 'h') {
+      return fputs(USAGE, stdout) < 0;
+    } else {
+      return reject_usage(NULL);
+    }
   }
   if (seal && strcmp(seal, "plugin") != 0 && strcmp(seal, "process") != 0) {
     return reject_usage("--seal must be plugin or process");

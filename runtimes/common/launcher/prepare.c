@@ -10,7 +10,8 @@ enum { MAX_LINKS = 40 };
 bool find_own_sandbox(struct sandbox *sandbox) {
   char path[PATH_MAX], folder[PATH_MAX], next[PATH_MAX];
   const char *started = (const char *)getauxval(AT_EXECFN);
-  bool going = started && (started[0] == '/' ? copy_text(path, sizeof path, started) : join_path(path, ".", started));
+  bool going = started && (started[0] == '/' ? copy_text(path, sizeof path, started)
+                                             : join_path(path, ".", started));
   for (int links = 0; going && links < MAX_LINKS; links++) {
     strcpy(folder, path);
     to_parent(folder);
@@ -23,8 +24,10 @@ bool find_own_sandbox(struct sandbox *sandbox) {
     next[length] = '\0';
     going = next[0] == '/' ? copy_text(path, sizeof path, next) : join_path(path, folder, next);
   }
-  return fail(sandbox, "%s: is not in a sandbox: there is no ../lib/" POLICY_FILE ". Run the launcher "
-              "in the sandbox's bin folder, or a symbolic link to it.", started ? started : "the launcher");
+  return fail(sandbox,
+              "%s: is not in a sandbox: there is no ../lib/" POLICY_FILE ". Run the launcher "
+              "in the sandbox's bin folder, or a symbolic link to it.",
+              started ? started : "the launcher");
 }
 
 /* An entry of an outer launcher. One for the other vendor's sandbox stays in LD_AUDIT. */
@@ -36,7 +39,8 @@ static bool is_outer_entry(const struct sandbox *sandbox, const char *entry) {
 }
 
 /* Sets the list `name` to `first`, the user's own entries and `last`. Either may be null. */
-static bool set_list(struct sandbox *sandbox, const char *name, const char *first, const char *last) {
+static bool set_list(struct sandbox *sandbox, const char *name, const char *first,
+                     const char *last) {
   char entry[PATH_MAX], *list = NULL;
   size_t size;
   FILE *stream = open_memstream(&list, &size);
@@ -53,10 +57,16 @@ static bool set_list(struct sandbox *sandbox, const char *name, const char *firs
 }
 
 static bool set_audit_library(struct sandbox *sandbox, const char *root, bool seals_process) {
-  /* Before 2.35, auditing slows every lazily bound call. That is too high a price for a warning. */
-  if (!seals_process && !glibc_is_at_least("2.35")) {
+  /* Before 2.35, auditing slows every lazily bound call, which is too high a price for a warning.
+   * On aarch64 it also loses a register of such a call, so there none may be left. */
+  bool lazy_calls_suffer = !glibc_is_at_least("2.35");
+  if (lazy_calls_suffer && !seals_process) {
     log_line("this glibc is older than 2.35, so libraries from outside the sandbox get no warning");
     return set_list(sandbox, "LD_AUDIT", NULL, NULL);
+  }
+  if (lazy_calls_suffer && THIS_MACHINE == EM_AARCH64 &&
+      !set_variable(sandbox, "LD_BIND_NOW", "1")) {
+    return false;
   }
   /* glibc would only warn of an audit library that it cannot load, and run the command unsealed. */
   char path[PATH_MAX];
@@ -65,8 +75,10 @@ static bool set_audit_library(struct sandbox *sandbox, const char *root, bool se
   const char *problem = read_elf(path, &facts);
   free_elf(&facts);
   if (problem) {
-    return fail(sandbox, "%s: cannot be loaded, so the command cannot be sealed: %s. Check the "
-                "sandbox with `gpu-sandbox verify`.", path, problem);
+    return fail(sandbox,
+                "%s: cannot be loaded, so the command cannot be sealed: %s. Check the "
+                "sandbox with `gpu-sandbox verify`.",
+                path, problem);
   }
   reserve_tls(0); /* Where that fails, the audit library tells the programs that it may hurt. */
   return set_list(sandbox, "LD_AUDIT", NULL, path); /* Last, so that no other undoes its choice. */

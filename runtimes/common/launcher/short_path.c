@@ -22,7 +22,10 @@ static bool link_from(const char *temporary, const char *root, char *link) {
 
 bool find_short_path(struct sandbox *sandbox, char path[PATH_MAX]) {
   if (fits_in_list(sandbox->root)) return copy_text(path, PATH_MAX, sandbox->root);
-  return link_from(setting("TMPDIR"), sandbox->root, path) || link_from("/tmp", sandbox->root, path) ||
-         fail(sandbox, "%s: has a colon or is too long for LD_AUDIT, and no link to it can be made in "
-              "/tmp. Move the sandbox, or name a writable folder in TMPDIR.", sandbox->root);
+  return link_from(setting("TMPDIR"), sandbox->root, path) ||
+         link_from("/tmp", sandbox->root, path) ||
+         fail(sandbox,
+              "%s: has a colon or is too long for LD_AUDIT, and no link to it can be made in "
+              "/tmp. Move the sandbox, or name a writable folder in TMPDIR.",
+              sandbox->root);
 }

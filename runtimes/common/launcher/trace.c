@@ -1,5 +1,5 @@
-/* Records which of the sandbox's files are opened while a command runs. inotify sees libraries, tools
- * and data alike, and needs nothing of the command. */
+/* Records which of the sandbox's files are opened while a command runs. inotify sees libraries,
+ * tools and data alike, and needs nothing of the command. */
 #include "launcher.h"
 
 #include <ftw.h>
@@ -16,13 +16,15 @@ static struct watch {
   int number;
   char path[]; /* In the sandbox; empty for its top. */
 } *watches;
-static int notifier;       /* Static because nftw passes no argument to its callback. */
+static int notifier; /* Static because nftw passes no argument to its callback. */
 static size_t root_length;
 
 static int add_watch(const char *path, const struct stat *status, int type, struct FTW *where) {
   struct stat link;
   (void)status;
-  if (type != FTW_D && (type != FTW_F || lstat(path, &link) != 0 || !S_ISLNK(link.st_mode))) return 0;
+  if (type != FTW_D && (type != FTW_F || lstat(path, &link) != 0 || !S_ISLNK(link.st_mode))) {
+    return 0;
+  }
   const char *relative = where->level ? path + root_length + 1 : "";
   struct watch *watch = malloc(sizeof *watch + strlen(relative) + 1);
   if (!watch || (watch->number = inotify_add_watch(notifier, path, IN_OPEN)) < 0) return -1;
@@ -66,7 +68,8 @@ static bool follow(pid_t child, int signals, void **paths, int *status) {
   while (waitpid(child, status, WNOHANG) == 0) {
     poll(sources, 2, -1);
     complete &= read_events(paths);
-    if (read(signals, &got, sizeof got) > 0 && got.ssi_signo != SIGCHLD && got.ssi_code != SI_KERNEL) {
+    if (read(signals, &got, sizeof got) > 0 && got.ssi_signo != SIGCHLD &&
+        got.ssi_code != SI_KERNEL) {
       kill(child, (int)got.ssi_signo);
     }
   }
@@ -87,7 +90,9 @@ bool start_trace(struct sandbox *sandbox, const char *file) {
   static const int PASSED_ON[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
   enum { OPEN_FOLDERS = 16 };
   void *paths = NULL, *earlier = NULL;
-  if (!merge_trace(sandbox, file, &earlier)) return false; /* Fails before the long run, if at all. */
+  if (!merge_trace(sandbox, file, &earlier)) {
+    return false; /* Fails before the long run, if at all. */
+  }
   root_length = strlen(sandbox->root);
   notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
   if (notifier < 0 || nftw(sandbox->root, add_watch, OPEN_FOLDERS, 0) != 0) {
@@ -111,6 +116,8 @@ bool start_trace(struct sandbox *sandbox, const char *file) {
   bool complete = follow(child, signals, &paths, &status);
   if (!merge_trace(sandbox, file, &paths)) return false;
   if (complete) exit_as(status, &before);
-  return fail(sandbox, "%s: lacks some files, which were opened too fast or have a line break in their "
-              "name. Run the command again to add to it.", file);
+  return fail(sandbox,
+              "%s: lacks some files, which were opened too fast or have a line break in their "
+              "name. Run the command again to add to it.",
+              file);
 }

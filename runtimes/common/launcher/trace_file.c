@@ -18,25 +18,36 @@ bool add_path(void **paths, const char *path) {
 /* A file that is no trace is the user's, and sorting its lines would ruin it. */
 static bool read_trace(struct sandbox *sandbox, const char *file, void **paths) {
   struct stat status;
-  if (stat(file, &status) != 0) return errno == ENOENT || fail(sandbox, "%s: %s.", file, strerror(errno));
+  if (lstat(file, &status) != 0 && errno == ENOENT) return true;
+  if (stat(file, &status) != 0 || access(file, R_OK | W_OK) != 0) {
+    return fail(sandbox, "%s: cannot be added to: %s. Name a new file, or a writable trace.", file,
+                strerror(errno));
+  }
   char *text = S_ISREG(status.st_mode) ? read_text(file, MAX_TRACE_BYTES) : NULL;
-  if (!text && errno == EACCES) return fail(sandbox, "%s: %s.", file, strerror(errno));
   bool is_trace = text && !text[strspn(text, " \t\r\n")], fits = true;
   for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
-    if (strcmp(line, TRACE_HEADER) == 0) is_trace = true;
-    else if (line[strspn(line, " \t")]) fits &= add_path(paths, line);
+    if (strcmp(line, TRACE_HEADER) == 0) {
+      is_trace = true;
+    } else if (line[strspn(line, " \t")]) {
+      fits &= add_path(paths, line);
+    }
   }
   free(text);
   if (!fits) return fail(sandbox, "%s: %s.", file, strerror(ENOMEM));
-  return is_trace || fail(sandbox, "%s: is not a trace: a UTF-8 file of at most 16 MiB with the line `"
-                          TRACE_HEADER "`. Name a new file, or an earlier trace.", file);
+  return is_trace ||
+         fail(sandbox,
+              "%s: is not a trace: a UTF-8 file of at most 16 MiB with the line `" TRACE_HEADER
+              "`. Name a new file, or an earlier trace.",
+              file);
 }
 
 static FILE *trace_stream; /* twalk passes no argument to its callback. */
 
 static void write_path(const void *node, VISIT visit, int depth) {
   (void)depth;
-  if (visit == postorder || visit == leaf) fprintf(trace_stream, "%s\n", *(const char *const *)node);
+  if (visit == postorder || visit == leaf) {
+    fprintf(trace_stream, "%s\n", *(const char *const *)node);
+  }
 }
 
 static bool write_trace(const char *file, const char *partial, void *paths) {
@@ -61,7 +72,8 @@ bool merge_trace(struct sandbox *sandbox, const char *file, void **paths) {
   if (lock >= 0) flock(lock, LOCK_EX);
   bool done = read_trace(sandbox, file, paths);
   if (done && !write_trace(path, partial, *paths)) {
-    done = fail(sandbox, "%s: cannot be written: %s. Name a file in a writable folder.", file, strerror(errno));
+    done = fail(sandbox, "%s: cannot be written: %s. Name a file in a writable folder.", file,
+                strerror(errno));
     unlink(partial);
   }
   if (lock >= 0) close(lock);

@@ -24,8 +24,9 @@ static const char *const FOLDERS[] = {
 
 /* What the driver and XLA later open by name. They must be of the driver's own release. */
 static const char *const COMPANIONS[] = {
-    "libnvidia-gpucomp.so.*", "libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm*.so.4",
-    "libnvidia-tileiras.so*", "libnvidia-ml.so.1",             NULL,
+    "libnvidia-gpucomp.so.*", "libnvidia-ptxjitcompiler.so.1",
+    "libnvidia-nvvm*.so.4",   "libnvidia-tileiras.so*",
+    "libnvidia-ml.so.1",      NULL,
 };
 
 /* Why no driver is open yet, from the least to the most telling. */
@@ -61,7 +62,9 @@ static void open_companions(void *driver) {
 static void reject(struct search *search, enum verdict verdict, const char *detail, int version) {
   static const char *const WORDS[] = {"absent", "unloadable", "a stub", "too old"};
   log_line("passed over a driver that is %s: %s", WORDS[verdict], detail);
-  if (verdict < search->verdict || (verdict == search->verdict && version <= search->version)) return;
+  if (verdict < search->verdict || (verdict == search->verdict && version <= search->version)) {
+    return;
+  }
   search->verdict = verdict;
   search->version = version;
   snprintf(search->detail, sizeof search->detail, "%s", detail);
@@ -160,7 +163,9 @@ static void *try_compat(const char *folder, int needed, char note[NOTE_SIZE]) {
 static void *prefer_compat(void *driver, const char *folder) {
   char path[PATH_MAX], note[NOTE_SIZE];
   int version = version_of_driver(driver);
-  if (!has_file(folder, CUDA_DRIVER) || !copy_text(path, sizeof path, path_of_handle(driver))) return driver;
+  if (!has_file(folder, CUDA_DRIVER) || !copy_text(path, sizeof path, path_of_handle(driver))) {
+    return driver;
+  }
   dlclose(driver);
   if ((driver = dlopen(path, RTLD_NOW | RTLD_NOLOAD))) return driver;
   if ((driver = try_compat(folder, version + 1, note))) return driver;
@@ -184,7 +189,8 @@ static bool explain(struct sandbox *sandbox, const struct search *search, const 
     default:
       return fail(sandbox,
                   CUDA_DRIVER ": is not on the library path, nor where NixOS, WSL or "
-                  "containers keep it. %s", WAY_OUT);
+                              "containers keep it. %s",
+                  WAY_OUT);
   }
 }
 
@@ -223,7 +229,8 @@ bool open_cuda_driver(struct sandbox *sandbox, bool required) {
   if (named && search.verdict == ABSENT) {
     return fail(sandbox,
                 "GPU_SANDBOX_DRIVER=%.1024s: is neither " CUDA_DRIVER " nor a folder that "
-                "holds it. Check the path.", named);
+                "holds it. Check the path.",
+                named);
   }
   return (!required && !named) || explain(sandbox, &search, note);
 }

@@ -40,9 +40,11 @@ static bool take_own(struct sandbox *sandbox) {
 static bool take_default(struct sandbox *sandbox, const char *program) {
   if (take_own(sandbox)) return true;
   /* Runfiles come first: beside a program in bazel-bin there may be a stale or unrelated one. */
-  for (const char *const *text = gsb_shipped_policies; *text && !parse_policy(&sandbox->policy, *text); text++) {
+  for (const char *const *text = gsb_shipped_policies;
+       *text && !parse_policy(&sandbox->policy, *text); text++) {
     char name[NAME_MAX];
-    snprintf(name, sizeof name, "rules_gpu_sandbox/runtimes/%s/sandbox", sandbox->policy.runtime->name);
+    snprintf(name, sizeof name, "rules_gpu_sandbox/runtimes/%s/sandbox",
+             sandbox->policy.runtime->name);
     if (take_runfile(sandbox, program, name)) return true;
   }
   return take_beside(sandbox, program, "sandbox") || take_beside(sandbox, program, ".") ||
@@ -63,12 +65,13 @@ bool find_sandbox(struct sandbox *sandbox, const char *directory) {
   }
   if (take(sandbox, directory)) return true;
   bool relative = directory[0] != '/';
-  if (relative && (take_runfile(sandbox, program, directory) ||
-                   take_beside(sandbox, program, directory))) {
+  if (relative &&
+      (take_runfile(sandbox, program, directory) || take_beside(sandbox, program, directory))) {
     return true;
   }
-  const char *absent = relative ? "is not in the working folder, beside the program or in its runfiles"
-                            : "does not exist";
+  const char *absent = relative
+                           ? "is not in the working folder, beside the program or in its runfiles"
+                           : "does not exist";
   return fail(sandbox, "%s%.1024s: %s. Name a sandbox made by Bazel or by `gpu-sandbox assemble`.",
               given ? "" : "GPU_SANDBOX_DIR=", directory,
               exists(directory) ? "is not a sandbox: it has no shim in lib/" : absent);

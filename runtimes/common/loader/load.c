@@ -36,8 +36,10 @@ static void *open_shim(struct sandbox *sandbox) {
   void *first = dlopen(base_name(path), RTLD_NOW | RTLD_NOLOAD);
   if (!first) first = shim;
   if (is_in_folder_of(path_of_handle(first), path)) return first;
-  fail(sandbox, "%s: cannot be loaded, since this process already holds %s. Use one %s sandbox "
-       "in each process.", sandbox->root, path_of_handle(first), sandbox->policy.runtime->name);
+  fail(sandbox,
+       "%s: cannot be loaded, since this process already holds %s. Use one %s sandbox "
+       "in each process.",
+       sandbox->root, path_of_handle(first), sandbox->policy.runtime->name);
   return NULL;
 }
 
@@ -60,8 +62,12 @@ static const struct PJRT_Api *load_plugin(struct sandbox *sandbox) {
   const char *file = sandbox->policy.runtime->plugin;
   char path[PATH_MAX];
   if (!join_path(path, sandbox->root, file) || !exists(path)) {
-    if (is_trimmed(&sandbox->policy, file)) fail(sandbox, "%s: was trimmed. " TRACE_AGAIN ".", path);
-    else fail(sandbox, "%s: has no %s. Build it with a plugin, or call gpu_sandbox_open.", sandbox->root, file);
+    if (is_trimmed(&sandbox->policy, file)) {
+      fail(sandbox, "%s: was trimmed. " TRACE_AGAIN ".", path);
+    } else {
+      fail(sandbox, "%s: has no %s. Build it with a plugin, or call gpu_sandbox_open.",
+           sandbox->root, file);
+    }
     return NULL;
   }
   void *plugin = open_in_sandbox(sandbox, path, true);
@@ -91,14 +97,16 @@ static bool begin(struct sandbox *sandbox, const char *directory, char *error, s
 
 const struct PJRT_Api *gpu_sandbox_load(const char *directory, char *error, size_t error_size) {
   struct sandbox sandbox;
-  const struct PJRT_Api *api = begin(&sandbox, directory, error, error_size) ? load_plugin(&sandbox) : NULL;
+  const struct PJRT_Api *api =
+      begin(&sandbox, directory, error, error_size) ? load_plugin(&sandbox) : NULL;
   free_policy(&sandbox.policy);
   return api;
 }
 
 void *gpu_sandbox_open(const char *directory, const char *library, char *error, size_t error_size) {
   struct sandbox sandbox;
-  void *handle = begin(&sandbox, directory, error, error_size) ? open_named(&sandbox, library) : NULL;
+  void *handle =
+      begin(&sandbox, directory, error, error_size) ? open_named(&sandbox, library) : NULL;
   free_policy(&sandbox.policy);
   return handle;
 }

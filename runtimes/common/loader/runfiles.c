@@ -66,7 +66,8 @@ static bool look_up_mapped(const struct runfiles *runfiles, const char *name, ch
 static bool look_in(const char *prefix, const char *suffix, bool is_manifest, const char *name,
                     char *path) {
   struct runfiles runfiles = {.is_manifest = is_manifest};
-  if (!prefix || !prefix[0] || snprintf(runfiles.place, PATH_MAX, "%s%s", prefix, suffix) >= PATH_MAX) {
+  if (!prefix || !prefix[0] ||
+      snprintf(runfiles.place, PATH_MAX, "%s%s", prefix, suffix) >= PATH_MAX) {
     return false;
   }
   return look_up_mapped(&runfiles, name, path) || look_up(&runfiles, name, path);

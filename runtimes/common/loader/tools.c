@@ -1,5 +1,5 @@
-/* Keeps the plugin to the sandbox's ptxas and nvlink. XLA looks in its data folder, which a client's
- * own compile options override, and then on PATH. */
+/* Keeps the plugin to the sandbox's ptxas and nvlink. XLA looks in its data folder, which a
+ * client's own compile options override, and then on PATH. */
 #include "loader.h"
 
 static bool put_first_on_path(struct sandbox *sandbox, char *tool) {
@@ -18,7 +18,7 @@ static bool put_first_on_path(struct sandbox *sandbox, char *tool) {
 bool prepare_tools(struct sandbox *sandbox) {
   char path[PATH_MAX];
   if (!check_tools(sandbox)) return false;
-  FOR_EACH_RULE(at, &sandbox->policy, "tool") {
+  FOR_EACH_RULE (at, &sandbox->policy, "tool") {
     if (join_path(path, sandbox->root, at->value) && exists(path)) {
       if (!put_first_on_path(sandbox, path)) return false;
     } else if (find_program(base_name(at->value), path)) {

@@ -18,7 +18,8 @@ __attribute__((constructor(101))) static void start(void) {
 
 static const char *path_at(const void *address) {
   Dl_info info;
-  return dladdr(address, &info) && info.dli_fname && info.dli_fname[0] ? info.dli_fname : "a caller";
+  return dladdr(address, &info) && info.dli_fname && info.dli_fname[0] ? info.dli_fname
+                                                                       : "a caller";
 }
 
 static const char *path_of(void *handle) {
@@ -30,7 +31,8 @@ static void refuse_unloadable(struct plan *plan, const char *path) {
   const char *error = dlerror();
   const struct load_rule *load = load_of(&policy, plan->caller, plan->name);
   bool optional = load && load->optional[0] && !same_stem(plan->caller, policy.runtime->plugin);
-  const char *silent = plan->load ? "a dependency cycle needs memfd_create" : "it is not loaded yet";
+  const char *silent =
+      plan->load ? "a dependency cycle needs memfd_create" : "it is not loaded yet";
   refuse(plan, !optional, "%s cannot be loaded: %s", path, error ? error : silent);
 }
 

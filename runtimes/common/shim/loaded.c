@@ -17,14 +17,16 @@ typedef struct dl_phdr_info object;
 static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const Elf64_Phdr *segment_at(const object *loaded, uint32_t type, uintptr_t address) {
-  for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum; at++) {
+  for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum;
+       at++) {
     if (at->p_type == type && address - loaded->dlpi_addr - at->p_vaddr < at->p_memsz) return at;
   }
   return NULL;
 }
 
 static const Elf64_Dyn *dynamic_of(const object *loaded) {
-  for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum; at++) {
+  for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum;
+       at++) {
     if (at->p_type == PT_DYNAMIC) return (const Elf64_Dyn *)(loaded->dlpi_addr + at->p_vaddr);
   }
   return NULL;
@@ -118,7 +120,8 @@ static bool rebind_object(const object *loaded, const struct stand_ins *stand_in
   /* The first DT_RELACOUNT entries, nearly all in a large library, name no symbol. */
   return rebind_table(loaded, table_of(loaded, DT_RELA), value_of(loaded, DT_RELACOUNT),
                       value_of(loaded, DT_RELASZ), stand_ins) &&
-         rebind_table(loaded, table_of(loaded, DT_JMPREL), 0, value_of(loaded, DT_PLTRELSZ), stand_ins);
+         rebind_table(loaded, table_of(loaded, DT_JMPREL), 0, value_of(loaded, DT_PLTRELSZ),
+                      stand_ins);
 }
 
 /* Which objects to rebind: one handle, or all that a policy's folder holds. */
@@ -150,9 +153,10 @@ static void warn_of_foreign_needs(const struct policy *policy, const object *loa
     const char *name = strings + entry->d_un.d_val;
     char path[PATH_MAX];
     if (find_loaded(name, path) && is_foreign(policy, path)) {
-      warn_once("%s is bound to %s, from outside %s. Start the program with `gpu-sandbox run --seal "
-                "process`, or set GPU_SANDBOX_ALLOW=%s to accept this",
-                base_name(loaded->dlpi_name), path, policy->folder, name);
+      warn_once(
+          "%s is bound to %s, from outside %s. Start the program with `gpu-sandbox run --seal "
+          "process`, or set GPU_SANDBOX_ALLOW=%s to accept this",
+          base_name(loaded->dlpi_name), path, policy->folder, name);
     }
   }
 }
@@ -162,7 +166,9 @@ static int rebind_if_bundled(object *loaded, size_t size, void *data) {
   const char *path = loaded->dlpi_name;
   (void)size;
   if (!is_bundled(job->policy, path)) return 0;
-  if (!rebind_object(loaded, job->stand_ins)) warn_once("%s cannot be sealed: mprotect failed", path);
+  if (!rebind_object(loaded, job->stand_ins)) {
+    warn_once("%s cannot be sealed: mprotect failed", path);
+  }
   warn_of_foreign_needs(job->policy, loaded);
   return 0;
 }

@@ -20,7 +20,9 @@ static void find_folder(struct policy *policy) {
    * unchecked, so make sure that there is one and that it fits. */
   const char *file = self->l_name[0] ? self->l_name : "/proc/self/exe";
   bool has_origin = self->l_name[0] == '/' || (self->l_name[0] && getcwd(path, sizeof path));
-  if (has_origin && dlinfo(self, RTLD_DI_ORIGIN, folder) == 0 && has_members(policy, folder)) return;
+  if (has_origin && dlinfo(self, RTLD_DI_ORIGIN, folder) == 0 && has_members(policy, folder)) {
+    return;
+  }
 
   /* A lone link to the shim, as in Bazel's _solib folders, stands for the sandbox it leads to. */
   if (realpath(file, path) && to_parent(path) && (!folder[0] || has_members(policy, path))) {
@@ -36,6 +38,7 @@ void locate(struct policy *policy, const char *entry) {
   const char *problem = has_policy_file(policy->folder) ? read_policy(policy) : NULL;
   if (problem) {
     warn_once("%s/" POLICY_FILE " cannot be read (%s), so only the built-in components are sealed. "
-              "Check the sandbox with `gpu-sandbox verify`", policy->folder, problem);
+              "Check the sandbox with `gpu-sandbox verify`",
+              policy->folder, problem);
   }
 }

@@ -106,7 +106,8 @@ static bool is_second_plugin(const struct policy *policy, const char *caller) {
   char folder[PATH_MAX];
   return strcmp(base_name(caller), base_name(policy->runtime->plugin)) == 0 &&
          !is_bundled(policy, caller) && copy_text(folder, sizeof folder, caller) &&
-         to_parent(folder) && folder[0] == '/' && has_file(folder, base_name(policy->runtime->shim));
+         to_parent(folder) && folder[0] == '/' &&
+         has_file(folder, base_name(policy->runtime->shim));
 }
 
 enum source make_plan(struct plan *plan) {
@@ -115,8 +116,10 @@ enum source make_plan(struct plan *plan) {
                   PATH_MAX - 1);
   }
   if (family_of(plan->policy, plan->name) && is_second_plugin(plan->policy, plan->caller)) {
-    return refuse(plan, true, "%s cannot use its own sandbox, since this process already uses %s. "
-                  "Use one sandbox in each process", plan->caller, plan->policy->folder);
+    return refuse(plan, true,
+                  "%s cannot use its own sandbox, since this process already uses %s. "
+                  "Use one sandbox in each process",
+                  plan->caller, plan->policy->folder);
   }
   return visit(plan, plan->name, NULL);
 }

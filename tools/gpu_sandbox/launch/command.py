@@ -10,7 +10,7 @@ from pathlib import Path
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.launch import environment
 from gpu_sandbox.spec.components import Runtime
-from gpu_sandbox.spec.policy import own_paths, plugin_tools
+from gpu_sandbox.spec.policy import default_seal, own_paths, plugin_tools
 
 _NOT_RUNNABLE, _NOT_FOUND = 126, 127  # As shells report them.
 _HOOK = "/gpu_sandbox/clients/startup"
@@ -23,6 +23,8 @@ def prepare(
     environ, launcher = _callers_environment(), root / own_paths(runtime)["launcher"]
     if os.path.lexists(launcher):
         _check_executable(launcher)
+        if not _is_audited(root, seal, environ):
+            _reject_python_that_ignores_pythonpath(command)
         options = {"--seal": seal, "--trace": trace}
         flags = [f"{flag}={value}" for flag, value in options.items() if value is not None]
         return [str(launcher), *flags, "--", *command], environ
@@ -49,6 +51,14 @@ def explain_failure(program: str, error: Exception) -> tuple[GpuSandboxError, in
     remedy = "Check its #! line, and that it has no Windows line ends (CRLF)."
     cause = "the interpreter that it names does not exist"
     return GpuSandboxError(program, cause, remedy), _NOT_RUNNABLE
+
+
+def _is_audited(root: Path, seal: str | None, environ: dict[str, str]) -> bool:
+    """Whether the launcher will use its audit library, as `launcher/prepare.c` decides."""
+    glibc = re.findall(r"\d+", os.confstr("CS_GNU_LIBC_VERSION") or "")
+    if [*map(int, glibc)] >= [2, 35]:
+        return True
+    return "process" in ([seal] if seal else [environ.get("GPU_SANDBOX_SEAL"), default_seal(root)])
 
 
 def _check_executable(path: Path) -> None:

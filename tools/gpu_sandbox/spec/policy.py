@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
+from pathlib import Path
 
 from gpu_sandbox.base.resources import load_data
 from gpu_sandbox.spec.components import Runtime, load_runtime, runtime_names
@@ -49,6 +50,13 @@ def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] =
         *(("trimmed", path) for path in sorted(trimmed)),
     ]
     return b"".join(b"\t".join(map(_escape, rule)) + b"\n" for rule in rules)
+
+
+def default_seal(root: Path) -> str:
+    """The seal that the policy of the sandbox at `root` names."""
+    return (
+        "plugin" if b"seal\tplugin" in (root / POLICY_PATH).read_bytes().splitlines() else "process"
+    )
 
 
 def _component_rules(runtime: Runtime) -> Iterator[tuple[str, ...]]:
