@@ -123,7 +123,7 @@ COMPONENTS = {
         "license": "MIT",
     },
     "rocsolver": {
-        "families": ["libhipsolver", "librocsolver"],
+        "families": ["libhipsolver", "libhipsolver_fortran", "librocsolver"],
         "features": "factorisations and linear solves",
         "host_loads": {"libcholmod": "hipSOLVER's sparse solvers use SuiteSparse where it is installed."},
         "license": "BSD-2-Clause AND MIT",

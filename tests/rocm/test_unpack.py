@@ -114,3 +114,12 @@ def test_unsuitable_trees(tmp_path, name, contents, message):
     put(tmp_path / "tree" / name, contents)
     with pytest.raises(GpuSandboxError, match=message):
         unpack([tmp_path / "tree"], tmp_path / "root")
+
+
+def test_a_library_that_is_needed_by_its_link_name_is_needed_by_its_soname(tmp_path):
+    link_name = shared_library(tmp_path / "build/libhipfftw.so")
+    shared_library(tmp_path / "rocm/lib/libhipfftw.so.0")
+    shared_library(tmp_path / "rocm/lib/libhipfft.so.0", "", link_name)
+    components, _ = unpack([tmp_path / "rocm"], tmp_path / "root")
+    edits = pending_edits(components["rocfft"])["lib/libhipfft.so.0"]
+    assert edits["replace_needed"] == {"libhipfftw.so": "libhipfftw.so.0"}

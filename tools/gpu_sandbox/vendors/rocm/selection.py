@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -135,11 +135,12 @@ def _soname(found: Found, facts: elf.Facts) -> str:
     return unpack.library_file_name(facts, posixpath.basename(found.name), found.origin)
 
 
-def edits_for(runtime: Runtime, path: str, taken: Taken) -> dict[str, Any]:
+def edits_for(runtime: Runtime, path: str, chosen: Mapping[str, Taken]) -> dict[str, Any]:
     """The fields of `elf.Edits` that tie a file to the libraries in `lib/`, if it needs any.
 
     DT_RPATH beats LD_LIBRARY_PATH, so a library is sealed even where a program opens it itself.
     """
+    taken = chosen[path]
     if not taken.found.file or not is_host_binary(taken.found.file):
         return {}
     facts, folder = read_facts(taken.found), posixpath.dirname(path)
@@ -147,6 +148,8 @@ def edits_for(runtime: Runtime, path: str, taken: Taken) -> dict[str, Any]:
     if facts.rpath or facts.runpath or set(facts.needed) - host_libraries().keys():
         to_lib = posixpath.relpath("/lib", f"/{folder}")
         edits = {"rpath_tag": "rpath", "set_rpath": f"$ORIGIN/{to_lib}".removesuffix("/.")}
+    if renamed := _sonames_for_link_names(facts.needed, chosen):
+        edits["replace_needed"] = renamed
     if folder != "lib":  # Such as the program with which rocFFT compiles kernels.
         return edits
     component = runtime.components[taken.component]
@@ -158,6 +161,17 @@ def edits_for(runtime: Runtime, path: str, taken: Taken) -> dict[str, Any]:
     if facts.soname is None and path not in component.renamed:
         edits["soname"] = posixpath.basename(path)
     return edits
+
+
+def _sonames_for_link_names(needed: Iterable[str], paths: Collection[str]) -> dict[str, str]:
+    """JAX's plugin needs `libhipfftw.so`, which is only a link to the file that a sandbox has."""
+    return {
+        name: posixpath.basename(path)
+        for name in needed
+        if name.endswith(".so") and f"lib/{name}" not in paths
+        for path in paths
+        if path.startswith(f"lib/{name}.")
+    }
 
 
 def is_host_binary(file: Path) -> bool:

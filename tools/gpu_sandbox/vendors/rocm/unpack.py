@@ -133,7 +133,7 @@ def _write(
             os.link(file, target)
         else:
             target.symlink_to(file.absolute())
-        edits = selection.edits_for(runtime, path, taken) if taken.role == "runtime" else {}
+        edits = selection.edits_for(runtime, path, chosen) if taken.role == "runtime" else {}
         written[path] = PartFile(str(target), taken.role, taken.found.sha256, pending_edits=edits)
     return written
 
