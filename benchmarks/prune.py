@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import Contender, print_table, race
-from gpu_sandbox.base.atomic import remove_tree
+from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.base.resources import runtimes_dir
 from gpu_sandbox.base.units import format_size
 from gpu_sandbox.packages import deb_apt, deb_lock

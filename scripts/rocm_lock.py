@@ -1,27 +1,33 @@
 #!/usr/bin/env python3
 """Writes a lock of Debian packages with all they depend on, but for glibc and the C++ runtime.
 
-With no arguments it renews the shipped ROCm lock. It asks the mirror of Debian that apt is set up
-with, in a state folder of its own, so the system's package lists stay as they are.
+With no arguments it renews the shipped ROCm lock, and with --compiler that of the HIP compiler.
+It asks the mirror of Debian that apt is set up with, in a state folder of its own, so the system's
+package lists stay as they are.
 """
 
 import argparse
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from gpu_sandbox.base import atomic
+from gpu_sandbox.base.claim import scratch_directory
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.packages import deb_apt
+from gpu_sandbox.packages import deb_apt, deb_lock
 from gpu_sandbox.packages.deb_lock import Lock, Package
 
 SHIPPED = Path(__file__).resolve().parent.parent / "runtimes/rocm/debian.lock.json"
 RUNTIME = ["libamdhip64-5", "librocblas0", "rocm-device-libs-17"]
 # These depend on a compiler, which a sandbox has no use for.
 ALONE = ["libamd-comgr-dev", "libamdhip64-dev", "libhsa-runtime-dev", "librocblas-dev"]
-_HOST = ("libc6", "libgcc-s1", "libstdc++6")
+HOST_PACKAGES = ("libc6", "libgcc-s1", "libstdc++6")
+# The compiler is Debian 12's, so that host code needs no newer C++ runtime than GCC 12's.
+COMPILER_SUITE = "bookworm"
+COMPILER = ["clang-19", "libclang-common-19-dev", "lld-19", *HOST_PACKAGES]
+COMPILER_HEADERS = ["libc6-dev", "libstdc++-12-dev", "linux-libc-dev"]
+COMPILER_FROM_ROCM = ["libamdhip64-dev", "rocm-device-libs-17"]
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
@@ -60,7 +66,7 @@ class Suite:
         """`names` and all they depend on, less what a sandbox takes from the host."""
         plan = self._apt("apt-get", "install", "--simulate", "--no-install-recommends", *names)
         found = [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
-        return [name for name in found if name not in _HOST and not name.startswith("gcc-")]
+        return [name for name in found if name not in HOST_PACKAGES and not name.startswith("gcc-")]
 
     def packages(self, names: Sequence[str]) -> tuple[Package, ...]:
         """The suite's version of each of `names`."""
@@ -76,10 +82,25 @@ class Suite:
         return tuple(found[name] for name in sorted(found))
 
 
+def _compiler_lock(state: Path, mirror: str) -> Lock:
+    suite = Suite(COMPILER_SUITE, state, mirror=mirror)
+    packages = suite.packages([*suite.closure(["libclang-cpp19"]), *COMPILER, *COMPILER_HEADERS])
+    hip = [each for each in deb_lock.read(SHIPPED).packages if each.name in COMPILER_FROM_ROCM]
+    return Lock(COMPILER_SUITE, "amd64", (*packages, *hip))
+
+
+def _runtime_lock(state: Path, options: argparse.Namespace) -> Lock:
+    alone = options.alone if options.packages else [*ALONE, *options.alone]
+    suite = Suite(options.suite, state, options.architecture, options.mirror)
+    packages = suite.packages([*suite.closure(options.packages or RUNTIME), *alone])
+    return Lock(options.suite, options.architecture, packages)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("packages", nargs="*", help="to lock with their dependencies")
     parser.add_argument("--alone", nargs="+", default=[], help="to lock without their dependencies")
+    parser.add_argument("--compiler", action="store_true", help="lock the HIP compiler instead")
     parser.add_argument("--suite", default="trixie")
     parser.add_argument("--architecture", default="amd64")
     parser.add_argument("--mirror", default="", help="instead of apt's")
@@ -87,12 +108,14 @@ def main() -> None:
     options = parser.parse_args()
     if (options.packages or options.alone) and not options.out:
         parser.error("name the lock to write with --out")
-    alone = options.alone if options.packages else [*ALONE, *options.alone]
-    with tempfile.TemporaryDirectory() as state:
-        suite = Suite(options.suite, Path(state), options.architecture, options.mirror)
-        packages = suite.packages([*suite.closure(options.packages or RUNTIME), *alone])
-    with atomic.new_file(options.out or SHIPPED) as stream:
-        stream.write(Lock(options.suite, options.architecture, packages).to_bytes())
+    shipped = SHIPPED.with_name("compiler.lock.json") if options.compiler else SHIPPED
+    with atomic.new_file(options.out or shipped) as stream, scratch_directory() as state:
+        lock = (
+            _compiler_lock(state, options.mirror)
+            if options.compiler
+            else _runtime_lock(state, options)
+        )
+        stream.write(lock.to_bytes())
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ def _plan_impl(ctx):
     flagged = ctx.attr.gpu_targets_flag[GpuTargetsInfo].names if ctx.attr.gpu_targets_flag else []
     request["choice"].update(
         architecture = ctx.attr.architecture,
+        compress = ctx.attr.compress,
         gpu_targets = ctx.attr.gpu_targets or flagged,
         headers = ctx.attr.headers,
         host_libraries = ctx.attr.host_libraries,
@@ -76,6 +77,7 @@ plan = rule(
     doc = "The attributes that are not described are the fields of `spec.choice.Choice` that a select() may set.",
     attrs = {
         "architecture": attr.string(mandatory = True),
+        "compress": attr.bool(),
         "extra_srcs": attr.label_list(doc = "The user's own files.", allow_files = True),
         "gpu_targets": attr.string_list(),
         "gpu_targets_flag": attr.label(doc = "Stands in for empty `gpu_targets`.", providers = [GpuTargetsInfo]),

@@ -1,11 +1,16 @@
 """Small stand-ins for ROCm's files. None of this GPU code does anything."""
 
 import struct
+import tempfile
+from pathlib import Path
 
 import msgpack
 
 from tests.support import compile_c, run, shared_library
 
+BUNDLER = "clang-offload-bundler-19"
+HOST = "host-x86_64-unknown-linux-gnu-"
+NEW_ENOUGH = 'const char *name = "amd_comgr_action_info_set_bundle_entry_ids hipModuleLoad";'
 MACHINES = {
     "gfx906": 0x2F,
     "gfx90a": 0x3F,
@@ -13,7 +18,14 @@ MACHINES = {
     "gfx1010": 0x33,
     "gfx1030": 0x36,
     "gfx1100": 0x41,
+    "gfx1154": 0x57,
+    "gfx1170": 0x5D,
+    "gfx1171": 0x5E,
+    "gfx1172": 0x5C,
+    "gfx1310": 0x50,
     "gfx11-generic": 0x54,
+    "gfx11-7-generic": 0x62,
+    "gfx13-generic": 0x63,
 }
 XNACK = {"": 0x100, "xnack-": 0x200, "xnack+": 0x300}
 
@@ -57,6 +69,27 @@ def compiled(path, target, *flags, link=True):
         run("ld.lld-19", "-shared", unlinked, "-o", path)
         unlinked.unlink()
     return path
+
+
+def entry(target):
+    return f"hipv4-amdgcn-amd-amdhsa--{target}"
+
+
+def bundled(path, objects, *flags):
+    path.parent.mkdir(exist_ok=True)
+    targets = ",".join([HOST.rstrip("-"), *map(entry, objects)])
+    inputs = [f"--input={each}" for each in ("/dev/null", *objects.values())]
+    run(BUNDLER, "--type=o", f"--targets={targets}", *inputs, f"--output={path}", *flags)
+    return path
+
+
+def unbundled(path, target):
+    """The code object for `target`, as Clang's bundler reads it."""
+    with tempfile.NamedTemporaryFile() as output:
+        arguments = [f"--input={path}", f"--targets={entry(target)}", f"--output={output.name}"]
+        said = run(BUNDLER, "--unbundle", "--type=o", "--verbose", *arguments).stderr
+        assert not path.read_bytes().startswith(b"CCOB") or "Hashes match: Yes" in said
+        return Path(output.name).read_bytes()
 
 
 def on(processor, compute_units=None):
@@ -182,6 +215,13 @@ def fake_rocm(prefix, libdir="lib"):
         f'set(ROCBLAS_LIBRARY "/opt/rocm-6.1.0/{libdir}/librocblas.so.4.1.60100")\n',
     )
     return prefix
+
+
+def pretend_new_enough(prefix):
+    """Replace the libraries of `fake_rocm` by fakes that claim to read compressed bundles."""
+    for name in ("libamdhip64.so.6", "libamd_comgr.so.2"):
+        shared_library(prefix / "lib" / name, NEW_ENOUGH + "int hip(void) { return 6; }")
+    shared_library(prefix / "lib/librocblas.so.4", NEW_ENOUGH)
 
 
 def debian_package(path, tree, name="fake-rocm", version="1:6.1-2", compression="xz"):

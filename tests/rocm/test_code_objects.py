@@ -16,16 +16,10 @@ from gpu_sandbox.vendors.rocm import code_object
 from gpu_sandbox.vendors.rocm.prune import prune
 from gpu_sandbox.vendors.rocm.targets import names, parse_list
 from tests.rocm import builders, real
-from tests.rocm.builders import compiled, listing, put
+from tests.rocm.builders import BUNDLER, HOST, bundled, compiled, entry, listing, put, unbundled
 from tests.support import cli, run
 
-BUNDLER = "clang-offload-bundler-19"
-HOST = "host-x86_64-unknown-linux-gnu-"
 GPUS = ["gfx90a:xnack+", "gfx90a:xnack-", "gfx942", "gfx1100"]
-
-
-def entry(target):
-    return f"hipv4-amdgcn-amd-amdhsa--{target}"
 
 
 def listed(path):
@@ -40,14 +34,6 @@ def targets_of(path):
 def objects(tmp_path_factory):
     folder = tmp_path_factory.mktemp("objects")
     return {gpu: compiled(folder / f"{number}.co", gpu) for number, gpu in enumerate(GPUS)}
-
-
-def bundled(path, objects, *flags):
-    path.parent.mkdir(exist_ok=True)
-    targets = ",".join([HOST.rstrip("-"), *map(entry, objects)])
-    inputs = [f"--input={each}" for each in ("/dev/null", *objects.values())]
-    run(BUNDLER, "--type=o", f"--targets={targets}", *inputs, f"--output={path}", *flags)
-    return path
 
 
 def packed(plain, version, method):
@@ -77,6 +63,11 @@ def test_every_processor_that_clang_knows_is_read_from_the_header(tmp_path):
         flags = ["-mcode-object-version=6"] if "generic" in name else []
         path = compiled(tmp_path / "code", name, *flags, link=False)
         assert targets_of(path) == [name]
+
+
+@pytest.mark.parametrize("name", builders.MACHINES)
+def test_processors_that_are_newer_than_this_clang_are_read_too(tmp_path, name):
+    assert targets_of(put(tmp_path / "code", builders.code_object(name))) == [name]
 
 
 def test_a_processor_newer_than_the_table_is_read_from_the_notes(tmp_path, objects):
@@ -109,10 +100,7 @@ def test_clang_lists_and_unpacks_a_pruned_bundle(tmp_path, objects, flags, wante
     assert listed(result) == sorted([HOST, *map(entry, kept)])
     assert result.read_bytes()[:8] == source.read_bytes()[:8]
     for gpu in kept:
-        arguments = [f"--input={result}", f"--targets={entry(gpu)}", f"--output={tmp_path / 'one'}"]
-        said = run(BUNDLER, "--unbundle", "--type=o", "--verbose", *arguments).stderr
-        assert (tmp_path / "one").read_bytes() == objects[gpu].read_bytes()
-        assert not flags or "Hashes match: Yes" in said
+        assert unbundled(result, gpu) == objects[gpu].read_bytes()
     found = code_object.identify(result)
     assert [kernels for _, kernels in code_object.kernels(found)] == [{"answer"}] * len(kept)
     assert len(flags) < 2 or all(each.offset % 4096 == 0 for each in found.bundle.entries)

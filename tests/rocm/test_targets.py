@@ -43,6 +43,10 @@ def test_what_is_no_target_is_refused_with_examples(text):
         ("gfx9-generic", "gfx90a", False),
         ("gfx9-4-generic", "gfx950", True),
         ("gfx1100", "gfx11-generic", False),
+        ("gfx11-generic", "gfx1170", False),
+        ("gfx11-7-generic", "gfx1172", True),
+        ("gfx11-7-generic", "gfx1151", False),
+        ("gfx13-generic", "gfx1310", True),
     ],
 )
 def test_which_code_runs_where(code, gpu, runs):

@@ -14,6 +14,7 @@ def rocm_sandbox(
         max_size = "",
         cacheable = False,
         seal = "",
+        compress = False,
         **kwargs):
     """A relocatable, sealed and verified ROCm with only the kernels of the wanted GPUs.
 
@@ -35,6 +36,7 @@ def rocm_sandbox(
       max_size: A size, such as `1GB`, above which the build fails and names the largest files.
       cacheable: Lets assembly use Bazel's sandbox and caches, at the cost of copies.
       seal: What the launcher seals unless told otherwise: `plugin`, the default, or `process`.
+      compress: Stores code objects as compressed offload bundles. It needs ROCm 6.2 or later.
       **kwargs: Common attributes, such as `visibility`, `tags` and `testonly`.
     """
     repository = native.package_relative_label(source or Label("@rocm_debian"))
@@ -56,6 +58,7 @@ def rocm_sandbox(
         max_size = max_size,
         cacheable = cacheable,
         plan_attrs = {
+            "compress": compress,
             "extra_srcs": extra_srcs,
             "gpu_targets": gpu_targets,
             "gpu_targets_flag": Label("//runtimes/rocm:gpu_targets"),

@@ -21,6 +21,7 @@ class Choice:
     host_libraries: tuple[str, ...] = ()
     seal: str = ""  # Empty stands for the default.
     gpu_targets: tuple[str, ...] = ()  # The GPUs to keep kernels for, where a vendor prunes them.
+    compress: bool = False  # Whether to compress those kernels.
 
 
 @dataclass(frozen=True)

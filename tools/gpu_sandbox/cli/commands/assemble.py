@@ -45,6 +45,7 @@ def _add_contents(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help="ROCm: the GPUs to keep kernels for, such as gfx90a,gfx1100 (default: all)",
     )
+    add("--compress", action="store_true", help="ROCm 6.2 or later: compress the code objects")
     add("--max-size", metavar="SIZE", help="fail above this size, such as 2.5GB")
     add_host_library(parser)
 
@@ -85,6 +86,7 @@ def _choice(options: argparse.Namespace) -> Choice:
         host_libraries=tuple(options.host_library),
         seal=options.seal,
         gpu_targets=tuple(options.gpu_targets or ()),
+        compress=options.compress,
     )
 
 

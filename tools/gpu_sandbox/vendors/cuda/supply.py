@@ -114,8 +114,8 @@ class Supplier:
 
 def supplier(choice: Choice, sources: Sources) -> Supplier:
     """Check the choice against the lock and the user's sources."""
-    if choice.gpu_targets or sources.data or sources.exclude or sources.mirrors:
-        flags = "--gpu-targets, --data, --exclude and --mirror"
+    if choice.gpu_targets or choice.compress or sources.data or sources.exclude or sources.mirrors:
+        flags = "--gpu-targets, --compress, --data, --exclude and --mirror"
         raise GpuSandboxError(flags, "only apply to ROCm", "Add --runtime rocm, or leave them out.")
     lock = find_lock(sources.lock or sources.version or shipped_versions()[0])
     runtime = load_runtime("cuda").with_declared(lock.declared, str(sources.lock))

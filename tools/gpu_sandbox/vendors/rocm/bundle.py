@@ -6,7 +6,7 @@ import io
 import struct
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -21,6 +21,8 @@ from gpu_sandbox.vendors.rocm.targets import Target, recognise
 PLAIN_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED_MAGIC = b"CCOB"
 MAX_UNPACKED_BYTES = 16 * 10**9
+MAX_BYTES_TO_COMPRESS = 4 * 10**9  # The sizes in a version 2 header have 32 bits.
+_HOST_ENTRY = "host-x86_64-unknown-linux-gnu-"
 _MAX_ENTRIES = 4096
 _MAX_NAME = 4096
 _PAGE = 4096
@@ -65,6 +67,11 @@ class Bundle:
     has_more: bool
 
 
+_Member = tuple[Entry, IO[bytes]]  # An entry, and the stream that has its bytes at its offset.
+# HIP takes the size of a compressed bundle from a version 2 header, and older comgrs read no newer.
+_NEW_COMPRESSION = Compression(version=2, method=_ZSTD, unpacked_size=0)
+
+
 class _DamageError(Exception):
     pass
 
@@ -77,6 +84,14 @@ def _reported(path: Path) -> Iterator[None]:
         raise GpuSandboxError(
             path, f"is a damaged offload bundle ({error})", "Fetch or build it again."
         ) from error
+
+
+def is_compressed(path: Path) -> bool:
+    """Whether `path` starts as a compressed bundle does."""
+    with open(path, "rb") as stream:
+        head = stream.read(_COMMON.size)
+    # Text can start with CCOB too, but has no NUL in the place of the version's high byte.
+    return head.startswith(COMPRESSED_MAGIC) and head[5:6] == b"\0"
 
 
 def read(path: Path) -> Bundle:
@@ -186,28 +201,46 @@ def unpacked(bundle: Bundle) -> Iterator[IO[bytes]]:
             yield spool
 
 
-def write(bundle: Bundle, entries: Sequence[Entry], output: IO[bytes]) -> None:
-    """Write a bundle of just `entries`, aligned and compressed as `bundle` is."""
+def write(
+    bundle: Bundle, entries: Sequence[Entry], output: IO[bytes], *, compress: bool = False
+) -> None:
+    """Write a bundle of just `entries`, aligned as `bundle` is, and compressed if it is."""
     # HIP maps code objects from the file, so each keeps the alignment that all had.
     alignment = min([_PAGE, *(e.offset & -e.offset for e in bundle.entries if e.offset)])
-    placed, end = [], _table_size(entries)
-    for entry in entries:
+    compression = bundle.compression or (_NEW_COMPRESSION if compress else None)
+    with unpacked(bundle) as source:
+        _write([(entry, source) for entry in entries], alignment, compression, output)
+
+
+def create(objects: Mapping[str, Path], output: IO[bytes], *, compress: bool = False) -> None:
+    """Write a bundle of code objects, given by target, as Clang does for HIP."""
+    members: list[_Member] = [(Entry(_HOST_ENTRY, 0, 0), io.BytesIO())]
+    with contextlib.ExitStack() as stack:
+        for target, path in objects.items():
+            entry = Entry(f"hipv4-amdgcn-amd-amdhsa--{target}", 0, path.stat().st_size)
+            members.append((entry, stack.enter_context(open(path, "rb"))))
+        _write(members, _PAGE, _NEW_COMPRESSION if compress else None, output)
+
+
+def _write(
+    members: Sequence[_Member], alignment: int, compression: Compression | None, output: IO[bytes]
+) -> None:
+    placed, end = [], _table_size([entry for entry, _ in members])
+    for entry, _ in members:
         placed.append(Entry(entry.name, end + -end % alignment, entry.size))
         end = placed[-1].offset + entry.size
-    with unpacked(bundle) as source:
-        chunks = _plain_chunks(source, entries, placed)
-        if bundle.compression:
-            _compress(chunks, end, bundle.compression, output)
-        else:
-            output.writelines(chunks)
+    if compression:
+        _compress(_plain_chunks(members, placed), end, compression, output)
+    else:
+        output.writelines(_plain_chunks(members, placed))
 
 
-def _plain_chunks(source: IO[bytes], old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[bytes]:
-    yield PLAIN_MAGIC + len(new).to_bytes(8, "little")
-    for entry in new:
+def _plain_chunks(members: Sequence[_Member], placed: Sequence[Entry]) -> Iterator[bytes]:
+    yield PLAIN_MAGIC + len(placed).to_bytes(8, "little")
+    for entry in placed:
         yield _ENTRY.pack(entry.offset, entry.size, len(entry.name)) + entry.name.encode("latin-1")
-    position = _table_size(new)
-    for before, after in zip(old, new, strict=True):
+    position = _table_size(placed)
+    for (before, source), after in zip(members, placed, strict=True):
         yield bytes(after.offset - position)
         source.seek(before.offset)
         yield from _chunks(source, before.size)

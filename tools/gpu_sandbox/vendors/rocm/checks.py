@@ -1,12 +1,12 @@
-"""Verify's checks for ROCm: kernels that Tensile can pick exist, and no build prefix is left."""
+"""Verify's checks for ROCm: kernels exist and can be loaded, and no build prefix is left."""
 
-import mmap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model.sandbox import Finding, Sandbox
-from gpu_sandbox.vendors.rocm import relocate, tensile_check
+from gpu_sandbox.vendors.rocm import compression, relocate, tensile_check
+from gpu_sandbox.vendors.rocm.folder import contains
 
 
 def check(sandbox: Sandbox) -> Iterator[Finding]:
@@ -14,6 +14,8 @@ def check(sandbox: Sandbox) -> Iterator[Finding]:
     files = {path: sandbox.directory / path for path in sandbox.files}
     yield from _tensile(sandbox, files)
     yield from _tensile_is_there(sandbox)
+    for path, cause in compression.problems(files):
+        yield Finding("compression", path, f"{cause}. Use plain code objects or a newer ROCm.")
     yield from _prefixes(files)
 
 
@@ -36,17 +38,16 @@ def _tensile(sandbox: Sandbox, files: Mapping[str, Path]) -> Iterator[Finding]:
 
 
 def _tensile_is_there(sandbox: Sandbox) -> Iterator[Finding]:
-    """rocBLAS aborts the process when it finds no index."""
+    """rocBLAS aborts the process when it finds no index, unless it was built without Tensile."""
     path = sandbox.libraries.get("librocblas")
     folder = "lib/rocblas/library"
-    if path in sandbox.binaries and not any(each.startswith(folder) for each in sandbox.files):
-        with (
-            open(sandbox.directory / str(path), "rb") as stream,
-            mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data,
-        ):
-            if data.find(b"ROCBLAS_TENSILE_LIBPATH") >= 0:  # It can be built without Tensile.
-                message = "is missing. Add rocBLAS's kernels, for a GPU that it has them for."
-                yield Finding("tensile", folder, message)
+    if (
+        path in sandbox.binaries
+        and not any(each.startswith(folder) for each in sandbox.files)
+        and contains(sandbox.directory / str(path), b"ROCBLAS_TENSILE_LIBPATH")
+    ):
+        message = "is missing. Add rocBLAS's kernels, for a GPU that it has them for."
+        yield Finding("tensile", folder, message)
 
 
 def _prefixes(files: Mapping[str, Path]) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ from gpu_sandbox.vendors.rocm.targets import Target, recognise
 
 _ELF64 = b"\x7fELF\x02\x01"
 _EM_AMDGPU = (224).to_bytes(2, "little")
+_ET_DYN = (3).to_bytes(2, "little")
 _HEADER_SIZE = 64
 _OSABI_AMDGPU_HSA = 64
 _SYMBOL = struct.Struct("<I2xH16x")  # Name and section.
@@ -31,8 +32,9 @@ _PROCESSORS = dict(
             "1032 1033 602 705 805 1035 1034 90a "
             "940 1100 1013 1150 1103 1036 1101 1102 "
             "1200 1250 1151 941 942 - 1201 950 "
-            "- 9-generic 10-1-generic 10-3-generic 11-generic 1152 - - "
-            "1153 12-generic 1251 12-5-generic - - - 9-4-generic"
+            "1310 9-generic 10-1-generic 10-3-generic 11-generic 1152 - 1154 "
+            "1153 12-generic 1251 12-5-generic 1172 1170 1171 9-4-generic "
+            "- - 11-7-generic 13-generic"
         ).split(),
         start=0x20,
     )
@@ -58,12 +60,25 @@ def identify(path: Path) -> CodeFile | None:
                 raise _damaged(path, "it is cut off")
             target = _target_in_header(head) or _target_in_notes(stream, path)
             return CodeFile(path, (target,) if target else ())
-    # Text can start with CCOB too, but has no NUL in the place of the version's high byte.
-    is_compressed = head.startswith(bundle.COMPRESSED_MAGIC) and head[5:6] == b"\0"
-    if is_compressed or (head.startswith(bundle.PLAIN_MAGIC) and b"\0" in head):
+    if (head.startswith(bundle.PLAIN_MAGIC) and b"\0" in head) or bundle.is_compressed(path):
         table = bundle.read(path)
         return CodeFile(path, tuple(t for entry in table.entries if (t := entry.target)), table)
     return None
+
+
+def can_be_bundled(code: CodeFile) -> bool:
+    """Whether HIP would find this bare code object as the entry of a bundle, too.
+
+    HIP asks for a `hipv4` entry by the GPU's name, and only some releases ask for generic ones.
+    """
+    with open(code.path, "rb") as stream:
+        head = stream.read(_HEADER_SIZE)
+    is_specific = any(not target.processor.endswith("generic") for target in code.targets)
+    return is_specific and _is_version_4_or_later(head) and head[16:18] == _ET_DYN
+
+
+def _is_version_4_or_later(head: bytes) -> bool:
+    return head[7] == _OSABI_AMDGPU_HSA and head[8] >= 2
 
 
 def _is_gpu_elf(head: bytes) -> bool:
@@ -79,7 +94,7 @@ def _target_in_header(head: bytes) -> Target | None:
     name = _PROCESSORS.get(flags & 0xFF, "-")
     if name == "-":
         return None
-    if head[7] != _OSABI_AMDGPU_HSA or head[8] < 2:
+    if not _is_version_4_or_later(head):
         # Before code object version 4, a clear bit could mean "off" or "unsupported".
         return Target(f"gfx{name}")
     sramecc, xnack = (_FEATURE_SETTINGS[flags >> shift & 3] for shift in (10, 8))

@@ -1,5 +1,6 @@
 """The files and links of a folder that a user names."""
 
+import mmap
 import os
 import stat
 from dataclasses import dataclass, field
@@ -53,3 +54,9 @@ def _add_link(listing: Listing, path: str, source: Path, root: Path) -> None:
         listing.files[path] = source
     else:
         listing.outer_links[path] = str(end)
+
+
+def contains(file: Path, *texts: bytes) -> bool:
+    """Whether one of `texts` is anywhere in a file that is not empty."""
+    with open(file, "rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
+        return any(data.find(text) >= 0 for text in texts)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.vendors.rocm import bundle, code_object, tensile, tensile_index
+from gpu_sandbox.vendors.rocm import bundle, code_object, compression, tensile, tensile_index
 from gpu_sandbox.vendors.rocm.code_object import CodeFile
 from gpu_sandbox.vendors.rocm.targets import Target, names
 
@@ -24,30 +24,41 @@ class Plan:
     available: set[Target] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
     rewritten: dict[str, Writer] = field(default_factory=dict)
+    compressed: set[str] = field(default_factory=set)  # Those of `rewritten` that were plain.
     notes: list[str] = field(default_factory=list)
 
 
-def plan(files: Mapping[str, Path], gpus: Sequence[Target], subject: str) -> Plan:
+def plan(
+    files: Mapping[str, Path], gpus: Sequence[Target], subject: str, *, compress: bool = False
+) -> Plan:
     """Plan to keep only the code for `gpus`, or all if there are none. Errors name `subject`."""
     code = {
         path: found for path, source in files.items() if (found := code_object.identify(source))
     }
     result = Plan(available={target for each in code.values() for target in each.targets})
-    if not gpus:
-        return result
     _require_kernels(gpus, result.available, subject)
-    for path, each in code.items():
-        _plan_code(path, each, gpus, result)
+    if compress:
+        result.notes += compression.require_support(files, subject)
+    if gpus or compress:
+        for path, each in code.items():
+            _plan_code(path, each, gpus, compress, result)
+    if gpus:
+        _plan_data(files, code, gpus, result)
+    return result
+
+
+def _plan_data(
+    files: Mapping[str, Path], code: Mapping[str, CodeFile], gpus: Sequence[Target], result: Plan
+) -> None:
     processors = sorted({gpu.processor for gpu in gpus})
     for library in tensile.find(files):
         _plan_tensile(library, processors, result)
-        _note_unserved(library, code, gpus, result)
+        _drop_library_without_kernels(library, code, gpus, result)
     for path in files:
         if (match := _MIOPEN_DATABASE.search(path)) and match[1] not in processors:
             result.dropped.add(path)
     if unread := [p for p in files if "Tensile" in p and p.endswith(tensile.UNREAD_SUFFIXES)]:
         result.notes.append(f"{unread[0]}: indexes in this encoding are kept whole")
-    return result
 
 
 def _without_code(gpus: Sequence[Target], built: set[Target]) -> str:
@@ -65,23 +76,37 @@ def _require_kernels(gpus: Sequence[Target], available: set[Target], subject: st
         )
 
 
-def _plan_code(path: str, code: CodeFile, gpus: Sequence[Target], result: Plan) -> None:
+def _plan_code(
+    path: str, code: CodeFile, gpus: Sequence[Target], compress: bool, result: Plan
+) -> None:
     def is_wanted(target: Target | None) -> bool:
-        return target is None or any(target.runs_on(gpu) for gpu in gpus)
+        return target is None or not gpus or any(target.runs_on(gpu) for gpu in gpus)
 
-    if code.bundle is None:
-        if not code.targets:
-            result.notes.append(f"{path}: kept, since it does not say which GPU it is for")
-        elif not is_wanted(code.targets[0]):
-            result.dropped.add(path)
-    elif code.bundle.has_more:
+    if code.bundle and code.bundle.has_more:
         result.notes.append(f"{path}: kept whole, since more data follows its first bundle")
-    elif not all(map(is_wanted, code.targets)):
-        kept = [entry for entry in code.bundle.entries if is_wanted(entry.target)]
-        if any(entry.size for entry in kept):
-            result.rewritten[path] = functools.partial(bundle.write, code.bundle, kept)
+        return
+    if not code.bundle and not code.targets:
+        result.notes.append(f"{path}: kept, since it does not say which GPU it is for")
+        return
+    kept = (
+        [entry for entry in code.bundle.entries if is_wanted(entry.target)] if code.bundle else []
+    )
+    is_pruned = not all(map(is_wanted, code.targets))
+    if is_pruned and not any(entry.size for entry in kept):
+        result.dropped.add(path)
+        return
+    if compress and not (code.bundle and code.bundle.compression):
+        if compression.applies_to(code):
+            result.compressed.add(path)
         else:
-            result.dropped.add(path)
+            result.notes.append(f"{path}: not compressed, since HIP might not load it as a bundle")
+    if code.bundle and (is_pruned or path in result.compressed):
+        result.rewritten[path] = functools.partial(
+            bundle.write, code.bundle, kept, compress=path in result.compressed
+        )
+    elif path in result.compressed:
+        objects = {str(code.targets[0]): code.path}
+        result.rewritten[path] = functools.partial(bundle.create, objects, compress=True)
 
 
 def _plan_tensile(library: tensile.Library, processors: Sequence[str], result: Plan) -> None:
@@ -98,7 +123,7 @@ def _plan_tensile(library: tensile.Library, processors: Sequence[str], result: P
                 result.notes.append(f"{path}: all solutions are kept, for its unknown {kinds} node")
 
 
-def _note_unserved(
+def _drop_library_without_kernels(
     library: tensile.Library, code: Mapping[str, CodeFile], gpus: Sequence[Target], result: Plan
 ) -> None:
     """One library of several may lack a GPU, as hipBLASLt does gfx1030, and the rest still work."""
@@ -109,5 +134,6 @@ def _note_unserved(
         if not any(each.runs_on(gpu) for each in built for gpu in gpus):
             paths = {library.path_of(name) for name in library.sources}
             result.dropped |= paths
+            result.compressed -= paths
             for path in paths:
                 result.rewritten.pop(path, None)

@@ -28,16 +28,24 @@ class Report:
     files_before: int
     files_after: int
     pruned: list[str]  # Indexes and bundles that were written anew.
+    compressed: list[str]
     relocated: list[str]
     notes: list[str]
     problems: list[str]  # What Tensile can pick and not launch, as it could not in the source.
 
 
-def prune(source: Path, output: Path, gpus: Sequence[Target], *, relocating: bool = True) -> Report:
+def prune(
+    source: Path,
+    output: Path,
+    gpus: Sequence[Target],
+    *,
+    relocating: bool = True,
+    compress: bool = False,
+) -> Report:
     """Make the new folder `output` from `source`, which is only read."""
     listing = folder.scan(source)
     _check_output(source, output)
-    plan = kernels.plan(listing.files, gpus, str(source))
+    plan = kernels.plan(listing.files, gpus, str(source), compress=compress)
     kept = {path: file for path, file in listing.files.items() if path not in plan.dropped}
     tree = relocate.Tree([*listing.files, *listing.inner_links])
     texts = relocate.plan(kept, tree) if relocating else {}
@@ -60,6 +68,7 @@ def prune(source: Path, output: Path, gpus: Sequence[Target], *, relocating: boo
         files_before=len(listing.files),
         files_after=len(kept),
         pruned=sorted(plan.rewritten),
+        compressed=sorted(plan.compressed),
         relocated=sorted(texts),
         notes=plan.notes,
         problems=problems,
@@ -114,7 +123,11 @@ def edits_made(
 ) -> dict[str, dict[str, Any]]:
     """What a manifest says of each file that was changed."""
     edits: dict[str, dict[str, Any]] = {path: {"relocated": True} for path in texts}
-    return edits | {path: {"gpu_targets": names(gpus)} for path in plan.rewritten}
+    for path in plan.rewritten:
+        edits[path] = {"gpu_targets": names(gpus)} if gpus else {}
+        if path in plan.compressed:
+            edits[path]["compressed"] = True
+    return edits
 
 
 def _update_manifest(

@@ -14,7 +14,6 @@ from gpu_sandbox.base.resources import runtimes_dir
 from gpu_sandbox.packages import deb_apt, deb_lock
 from gpu_sandbox.spec.choice import Choice, Offer, Spec, resolve
 from gpu_sandbox.spec.components import load_runtime
-from gpu_sandbox.spec.names import is_bundled_library
 from gpu_sandbox.vendors.rocm import kernels, prune, targets
 from gpu_sandbox.vendors.rocm.unpack import unpack
 
@@ -72,18 +71,18 @@ def supplier(choice: Choice, sources: Sources) -> Supplier:
 
 
 def adapt(spec: Spec, parts: Sequence[Part], folder: Path) -> Sequence[Part]:
-    """The parts with only the kernels of the chosen GPUs."""
+    """The parts with only the kernels of the chosen GPUs, compressed if that was chosen."""
     gpus = targets.parse_list(spec.choice.gpu_targets)
-    if not gpus:
+    if not gpus and not spec.choice.compress:
         return parts
     # One plan for all, since a GPU that one library lacks is no error while another has it.
     data = {
         path: Path(file.source)
         for part in parts
         for path, file in part.files.items()
-        if file.role == "runtime" and not is_bundled_library(path)
+        if file.role == "runtime"
     }
-    plan = kernels.plan(data, gpus, "the ROCm of this sandbox")
+    plan = kernels.plan(data, gpus, "the ROCm of this sandbox", compress=spec.choice.compress)
     for note in plan.notes:
         warn(f"note: {note}")
     rewritten = {}

@@ -1,5 +1,6 @@
 """AMD GPU targets such as `gfx90a:xnack-`, and which code runs on which GPU."""
 
+import fnmatch
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,15 +15,17 @@ _TARGET = re.compile(
     r"(?P<features>(?:[:-](?:sramecc|xnack)[+-])*)",
     re.ASCII,
 )
-# The GPUs that run each generic target's code, from LLVM's AMDGPU user guide.
+# The GPUs that run each generic target's code, from LLVM's AMDGPU user guide, as fnmatch patterns.
 _GENERIC = {
-    "gfx9-generic": r"gfx90[02469c]",
-    "gfx9-4-generic": r"gfx9[45].",
-    "gfx10-1-generic": r"gfx101.",
-    "gfx10-3-generic": r"gfx103.",
-    "gfx11-generic": r"gfx11[05].",
-    "gfx12-generic": r"gfx120.",
-    "gfx12-5-generic": r"gfx125.",
+    "gfx9-generic": "gfx90[02469c]",
+    "gfx9-4-generic": "gfx9[45]?",
+    "gfx10-1-generic": "gfx101?",
+    "gfx10-3-generic": "gfx103?",
+    "gfx11-generic": "gfx11[05]?",
+    "gfx11-7-generic": "gfx117?",
+    "gfx12-generic": "gfx120?",
+    "gfx12-5-generic": "gfx125?",
+    "gfx13-generic": "gfx131?",
 }
 
 
@@ -50,8 +53,12 @@ class Target:
 
 def covers(built_for: str, processor: str) -> bool:
     """Whether `built_for` is `processor` or a generic target that includes it."""
-    members = _GENERIC.get(built_for)
-    return built_for == processor or bool(members and re.fullmatch(members, processor))
+    return built_for == processor or fnmatch.fnmatchcase(processor, gpu_pattern(built_for))
+
+
+def gpu_pattern(built_for: str) -> str:
+    """An fnmatch pattern for the GPUs that run code built for a processor or a generic target."""
+    return _GENERIC.get(built_for, built_for)
 
 
 def recognise(text: str) -> Target | None:

@@ -4,7 +4,6 @@ Decoded whole, rocBLAS's index takes 740 MiB. This reads it as a stream and reme
 refers to what, and where it lies, so that a pruned index is the old bytes with ranges cut out.
 """
 
-import mmap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ import msgpack
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import CHUNK
+from gpu_sandbox.vendors.rocm.folder import contains
 from gpu_sandbox.vendors.rocm.targets import covers
 
 MAX_VALUE_BYTES = 256 << 20  # One table or solution.
@@ -159,8 +159,7 @@ def is_index(path: Path) -> bool:
 
 def may_branch(path: Path) -> bool:
     """False for an index that surely has neither placeholders nor rows for GPUs. It is quick."""
-    with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
-        return any(data.find(msgpack.packb(kind)) >= 0 for kind in ("Placeholder", "Hardware"))
+    return contains(path, msgpack.packb("Placeholder"), msgpack.packb("Hardware"))
 
 
 def read(path: Path) -> Index | None:
