@@ -1,5 +1,6 @@
 """The `rocm` module extension."""
 
+load(":build_tools.bzl", "BUILD_TOOL_TAGS", "declare_build_tools")
 load(":repository.bzl", "SELECTION_ATTRS", "rocm_repository")
 
 _DEFAULT = "rocm_debian"
@@ -27,15 +28,17 @@ def _rocm_impl(mctx):
     sources = {_DEFAULT: {"lock": Label("//runtimes/rocm:debian.lock.json")}} | _sources(mctx)
     for name, attributes in sources.items():
         rocm_repository(name = name, **(attributes | _fetching(mctx)))
+    declare_build_tools(mctx, _fetching(mctx))
     return mctx.extension_metadata(reproducible = True)
 
 rocm = module_extension(
     implementation = _rocm_impl,
     doc = """Makes `@rocm_debian`, which has Debian 13's HIP and rocBLAS, and a repository for each `source`.
 
-Nothing is downloaded or read until a target needs it. Each repository has `:so_files` and `:headers`.
+It also makes `@hip_compiler` and `@composable_kernel`, for building from source. Nothing is downloaded
+or read until a target needs it. Each ROCm repository has `:so_files` and `:headers`.
 """,
-    tag_classes = {
+    tag_classes = BUILD_TOOL_TAGS | {
         "debian": tag_class(
             doc = "Says where locked Debian packages come from.",
             attrs = {

@@ -7,6 +7,6 @@ def _flag_impl(ctx):
 
 gpu_targets_flag = rule(
     implementation = _flag_impl,
-    doc = "The GPUs whose kernels ROCm sandboxes keep, such as `gfx90a:xnack-,gfx1100`, or `all`.",
+    doc = "The GPUs that HIP is compiled for and whose kernels ROCm sandboxes keep, such as `gfx90a:xnack-,gfx1100`, or `all`.",
     build_setting = config.string_list(flag = True),
 )

@@ -1,7 +1,8 @@
 """The repository rule behind the `rocm` extension."""
 
-load("//rules/private:repo_text.bzl", "file_url", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "call_macro", "host_tools", "local_path", "run_repo_tool", "run_unpacking", "scratch_path")
+load("//rules/private:repo_text.bzl", "from_tag", "write_file")
+load("//rules/private:repo_tool.bzl", "call_macro", "host_tools", "local_path", "run_unpacking")
+load(":debian.bzl", "MIRROR_ATTRS", "fetch_locked")
 
 SELECTION_ATTRS = {
     "data": attr.string_list(
@@ -19,31 +20,11 @@ SELECTION_ATTRS = {
     ),
 }
 
-def _fetch(rctx, tools, package):
-    path = scratch_path(rctx, package["path"])
-    rctx.report_progress("Fetching " + path.basename)
-    urls = ["%s/%s" % (mirror, package["path"].replace("+", "%2B")) for mirror in rctx.attr.mirrors]
-
-    # With no URL this only asks the repository cache. One at a time, a wrong file is no dead end.
-    for attempt in [[]] + [[url] for url in urls]:
-        if rctx.download(attempt, path, sha256 = package["sha256"], allow_fail = True).success:
-            return path
-    found = run_repo_tool(rctx, tools, "rocm_fetch", {
-        "into": str(scratch_path(rctx, "apt")),
-        "mirrors": rctx.attr.mirrors,
-        "package": package,
-        "use_apt": rctx.attr.use_apt,
-    })
-    rctx.download(file_url(found), path, sha256 = package["sha256"])
-    return path
-
 def _repository_impl(rctx):
     tools = host_tools(rctx)
     paths = [local_path(rctx, text, "the `paths` of rocm.source") for text in from_tag(rctx, rctx.attr.paths)]
     if rctx.attr.lock:
-        rctx.watch(rctx.attr.lock)
-        packages = json.decode(run_repo_tool(rctx, tools, "rocm_lock", {"path": str(rctx.path(rctx.attr.lock))}))
-        paths += [_fetch(rctx, tools, package) for package in packages]
+        paths += fetch_locked(rctx, tools, rctx.attr.lock)
 
     found = run_unpacking(rctx, tools, "rocm_unpack", {
         "data": from_tag(rctx, rctx.attr.data),
@@ -55,8 +36,5 @@ def _repository_impl(rctx):
 rocm_repository = repository_rule(
     implementation = _repository_impl,
     doc = "A ROCm, laid out as in a sandbox.",
-    attrs = SELECTION_ATTRS | {
-        "mirrors": attr.string_list(),
-        "use_apt": attr.bool(),
-    },
+    attrs = SELECTION_ATTRS | MIRROR_ATTRS,
 )
