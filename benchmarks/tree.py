@@ -13,6 +13,7 @@ from benchmarks.measure import Contender, print_table, race
 from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.tree.walk import walk
 
+LAUNCH = Path(__file__).resolve().parents[1] / "tools/launch.py"
 COMMAND = (sys.executable, "-m", "gpu_sandbox")
 
 
@@ -30,7 +31,7 @@ def _copies(title: str, source: Path, scratch: Path, rounds: int) -> None:
         } | dict.fromkeys(("allow_overwrites", "preserve_mtime", "verbose"), False)
         file = scratch / f"{link}.json"
         file.write_text(json.dumps(request))
-        command = [*COMMAND, "_action", "copy_to_directory", str(file)]
+        command = [sys.executable, str(LAUNCH), "", "copy_to_directory", str(file)]
         contenders.append(Contender(name, command, lambda: remove_tree(out)))
     print_table(title, race(contenders, rounds))
     remove_tree(out)

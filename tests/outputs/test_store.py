@@ -58,8 +58,8 @@ def test_a_second_sandbox_needs_no_wheels_and_shares_its_files(assemble, full_sa
 def test_a_change_through_a_sandbox_is_noticed(assemble, full_sandbox, tmp_path):
     assemble("a")
     overwrite(tmp_path / "a" / NCCL)
-    refused = assemble("a", check=False)
-    assert (refused.returncode, f"{NCCL}, which has been changed" in refused.stderr) == (1, True)
+    refused = assemble("a", code=1)
+    assert f"{NCCL}, which has been changed" in refused.stderr
     assert "has changed, as have sandboxes that link to it, so nccl" in assemble("b").stderr
     assert "again" not in assemble("b", wheels=False).stderr
     assert contents(tmp_path / "b") == contents(full_sandbox)
@@ -69,14 +69,14 @@ def test_a_lock_with_another_hash_is_not_served_from_the_store(assemble, toy, tm
     lock = tmp_path / "lock"
     locked = toy.components["nccl"][0]["files"][NCCL]["sha256"]
     lock.write_text(toy.lock.read_text().replace(locked, "0" * 64))
-    refused = assemble("a", lock=lock, check=False)
-    assert (refused.returncode, "not the file that the lock" in refused.stderr) == (1, True)
+    refused = assemble("a", lock=lock, code=1)
+    assert "not the file that the lock" in refused.stderr
 
 
 def test_another_compiler_is_not_served_from_the_store(assemble, monkeypatch):
     monkeypatch.setenv("CC", "false")
-    refused = assemble("a", check=False)
-    assert (refused.returncode, "could not build" in refused.stderr) == (1, True)
+    refused = assemble("a", code=1)
+    assert "could not build" in refused.stderr
 
 
 def test_runs_at_the_same_time(assemble, store, full_sandbox, tmp_path):

@@ -62,8 +62,8 @@ def test_the_traced_files_stay_as_they_are_and_the_result_verifies(full_sandbox,
 
 def test_a_request_for_a_cut_library_says_that_it_was_trimmed(trimmed):
     load(trimmed, "libcusparse.so.12")
-    failed = load(trimmed, "libnccl.so.2", check=False)
-    assert failed.returncode and "was trimmed" in failed.stderr and "--trace" in failed.stderr
+    failed = load(trimmed, "libnccl.so.2", code=1)
+    assert "was trimmed" in failed.stderr and "--trace" in failed.stderr
 
 
 def test_what_a_file_needs_comes_with_it(full_sandbox, tmp_path):

@@ -2,13 +2,14 @@ import errno
 import json
 import os
 import resource
+import sys
 import stat
 
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.tree.place import place_file
-from tests.support import cli
+from tests.support import ROOT, run
 from tests.tree.requests import request
 
 
@@ -80,12 +81,12 @@ def test_a_pipe_is_refused_and_not_read(tmp_path):
 def test_a_failed_write_leaves_no_short_file(tmp_path, size):
     (tmp_path / "big").write_bytes(os.urandom(size))
     (tmp_path / "request").write_text(json.dumps(request([["big", "f"]], "out")))
-    result = cli(
-        *("_action", "copy_to_directory", "request"),
+    result = run(
+        *(sys.executable, ROOT / "tools/launch.py", "", "copy_to_directory", "request"),
         cwd=tmp_path,
-        check=False,
+        code=1,
         env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
     )
-    assert result.returncode == 1 and "out/f: file too large" in result.stderr
+    assert "out/f: file too large" in result.stderr
     assert os.listdir(tmp_path / "out") == []

@@ -15,7 +15,6 @@ from typing import BinaryIO, NoReturn
 
 from gpu_sandbox.base import swap
 from gpu_sandbox.base.claim import Claim, claimed
-from gpu_sandbox.base.claim import remove_tree as remove_tree
 from gpu_sandbox.base.errors import GpuSandboxError, from_os_error
 
 
