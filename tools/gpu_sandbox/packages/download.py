@@ -51,8 +51,8 @@ class Downloader:
     def _local_urls(self, package: Package) -> Iterator[str]:
         """Where `package` may lie on this machine. pip is started only if the first places fail."""
         yield from package.urls
-        links = os.getenv("PIP_FIND_LINKS", "")
-        yield from Sources((), [links, *links.split()]).on_disk().urls(package.name, package.file)
+        text = os.getenv("PIP_FIND_LINKS", "")  # One path with spaces, or several.
+        yield from Sources((), [text, *text.split()]).on_disk().urls(package.name, package.file)
         index, extras, links = (
             self.pip.settings.get(name, "").split()
             for name in ("index-url", "extra-index-url", "find-links")

@@ -63,7 +63,7 @@ class Pip:
     @functools.cached_property
     def settings(self) -> dict[str, str]:
         """The options in pip's files and in PIP_* variables, by names such as `index-url`."""
-        found = {}
+        found: dict[str, str] = {}
         for section in ("global", "download"):
             lines = re.findall(rf"^{section}\.(.+?)='(.*)'$", self._command_and_config[1], re.M)
             found |= {name: value.replace("\\n", " ") for name, value in lines}

@@ -50,7 +50,7 @@ class Target:
 
     def best_wheel(self, files: Iterable[str], name: str, version: str) -> str | None:
         """The file name of the wheel of that package that suits this machine best."""
-        by_tag = {}
+        by_tag: dict[tags.Tag, str] = {}
         for file in files:
             with contextlib.suppress(InvalidWheelFilename):
                 its_name, its_version, _, its_tags = parse_wheel_filename(file)

@@ -90,7 +90,7 @@ class Catalog:
 
     def pinned_wheel(self, pin: Requirement) -> tuple[str, Requirement]:
         """The component that a `--pin` is about, and the pin as a requirement on its wheel."""
-        choices = {}
+        choices: dict[str, tuple[str, str]] = {}
         for name, component in self.runtime.components.items():
             if not component.replaces and (wheels := self.wheels(name)):
                 choices |= {wheel: (name, wheel) for wheel in wheels}
