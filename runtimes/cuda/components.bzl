@@ -481,6 +481,15 @@ COMPONENTS = {
         "optional_loads": {"libnvshmem_host": ["libnccl", "nvshmem_bootstrap_*", "nvshmem_transport_*"]},
         "packages": {"12": ["nvidia-nvshmem-cu12"], "13": ["nvidia-nvshmem-cu13"]},
     },
+    "nvshmem_device": {
+        "data": ["lib/libnvshmem_device.bc"],
+        "default": False,
+        "features": "NVSHMEM in JAX's Mosaic kernels",
+        "headers": "",
+        "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-nvshmem-cu12"], "13": ["nvidia-nvshmem-cu13"]},
+        "requires": ["nvshmem"],
+    },
     "tensorrt": {
         "default": False,
         "families": ["libnvinfer", "libnvinfer_*", "libnvonnxparser"],
