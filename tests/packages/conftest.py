@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zipfile
 
 import pytest
 
@@ -47,10 +48,13 @@ def wheels(toy, tmp_path_factory):
         ("flame", "2.0", "helper", "cuda-toolkit[cudart,curand]", "nvidia-nccl-cu13==14.0"),
         ("spark", "1.0", "nvidia-cuda-runtime", "nvidia-nccl-cu13==15.0"),
         ("ember", "1.0", "nvidia-cuda-runtime-cu12"),
+        ("cupy-cuda13x", "1.0"),
         ("boost", "1.0", "nvidia-nccl-cu12"),
     ]:
-        record = f"{name}-{version}.dist-info/RECORD"  # Installers need one.
-        write_wheel(wheels, name, version, {f"{name}.py": b"", record: b""}, requires)
+        write_wheel(wheels, name, version, {f"{name}.py": b""}, requires)
+    for path in wheels.iterdir():
+        with zipfile.ZipFile(path, "a") as wheel:  # Installers need a RECORD.
+            wheel.writestr("-".join(path.name.split("-")[:2]) + ".dist-info/RECORD", "")
     return wheels
 
 

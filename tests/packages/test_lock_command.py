@@ -10,13 +10,14 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
+from gpu_sandbox import GpuSandboxError
+from gpu_sandbox.packages import web
 from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.spec.locks import find_lock
 from gpu_sandbox.vendors.cuda.locking import make_lock
 from gpu_sandbox.vendors.cuda.locking.request import Needs, Request, parse_requirement
 from tests.packages.website import serve_folder
 from tests.support import cli, run, shared_library
-from tests.support.index import serve
 from tests.support.toy_cuda import sha256, write_wheel
 
 PLUGIN = ("--plugin", "13.0.1", "--architecture", "x86_64", "--out", "lock")
@@ -46,16 +47,17 @@ def test_pins_and_added_components(tmp_path, lock):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([*PLUGIN, "--pin=nccl==15.0"], "depends on nvidia-nccl-cu13<15"),
+        ([*PLUGIN, "--pin=nccl==15.0"], "nvidia-nccl-cu13<15"),
         ([*PLUGIN, "--pin=numpy==2"], "Pin one of"),
         ([*PLUGIN, "--pin=-e ."], "is not a requirement"),
         ([*PLUGIN, "--cuda=11.8"], "is not a version of CUDA 12 or 13"),
         ([*PLUGIN, "--components=rccl"], "unknown component 'rccl'"),
         ([*PLUGIN, "--components=cuda_compat"], "--redistrib"),
-        (["--for=flame==2", "--for=spark"], "flame==2.0 depends on nvidia-nccl-cu13==14.0"),
+        (["--for=flame==2", "--for=spark"], "on nvidia-nccl-cu13==14.0"),
         (["--for=flame", "--for=ember"], "ember (CUDA 12) and flame (CUDA 13): cannot share"),
         (["--for=flame", "--cuda=12.9"], "the other packages are for CUDA 13"),
         (["--for=helper"], "helper: uses no CUDA 12 or 13"),
+        (["--for=cupy", "--for=ember"], "ember (CUDA 12) and cupy-cuda13x (CUDA 13)"),
         (["--requirements=absent.txt"], "absent.txt: no such file"),
     ],
 )
@@ -68,7 +70,7 @@ def test_a_bad_request_is_explained_and_keeps_the_old_lock(tmp_path, lock, argum
 
 def test_a_folder_as_output_fails_before_any_work(lock):
     said = lock("--for", "flame", "--out", "tmp", code=1).stderr
-    assert "folder" in said and "Resolving" not in said
+    assert "tmp: is not a regular file" in said and "Resolving" not in said
 
 
 def test_a_framework_gets_what_it_pins_and_a_command_that_installs_it(tmp_path, lock, settings):
@@ -84,8 +86,8 @@ def test_a_framework_gets_what_it_pins_and_a_command_that_installs_it(tmp_path, 
 
 
 @pytest.fixture
-def downloads(tmp_path, lock, wheels, settings):
-    """Runs `lock` on an index that has hashes and metadata, and gives the wheels it downloaded."""
+def index(tmp_path, wheels, settings):
+    """A server with an index of the wheels, with hashes and metadata. `settings` has no other."""
     for wheel in wheels.iterdir():
         folder = tmp_path / "simple" / wheel.name.partition("-")[0].replace("_", "-")
         folder.mkdir(parents=True, exist_ok=True)
@@ -95,32 +97,27 @@ def downloads(tmp_path, lock, wheels, settings):
             (folder / f"{wheel.name}.metadata").write_bytes(members.read(metadata))
             link = f"{wheel.name}#sha256={sha256(wheel.read_bytes())}"
             page.write(f'<a href="{link}" data-core-metadata="true">{wheel.name}</a>')
-
-    def downloads(*arguments):
-        env = {k: v for k, v in settings.items() if k not in ("PIP_NO_INDEX", "PIP_FIND_LINKS")}
-        with serve_folder(tmp_path) as site:
-            lock(*arguments, env=env | {"PIP_INDEX_URL": f"{site.url}/simple"})
-        return sorted(path.split("/")[2] for path, _ in site.requests if path.endswith(".whl"))
-
-    return downloads
+    del settings["PIP_NO_INDEX"], settings["PIP_FIND_LINKS"]
+    with serve_folder(tmp_path) as site:
+        settings["PIP_INDEX_URL"] = f"{site.url}/simple"
+        yield site
 
 
-def test_the_framework_itself_is_not_downloaded(downloads):
-    wheels = ["nvidia-cuda-cccl", "nvidia-cuda-crt", "nvidia-cuda-runtime", "nvidia-nccl-cu13"]
-    assert downloads("--for", "flame==1.0", "--out", "lock") == wheels
+def downloaded(index):
+    return sorted(path.split("/")[2] for path, _ in index.requests if path.endswith(".whl"))
 
 
-def test_an_update_changes_and_downloads_only_what_is_asked(tmp_path, lock, downloads):
-    lock(*PLUGIN)
-    before = find_lock(tmp_path / "lock").architectures["x86_64"]
-    assert downloads("--update", "lock", "--pin", "nccl==13.0.1") == ["nvidia-nccl-cu13"]
-    after = find_lock(tmp_path / "lock").architectures["x86_64"]
-    assert after == before | {"nccl": after["nccl"]} and after["nccl"][0].version == "13.0.1"
+def test_an_update_changes_and_downloads_only_what_is_asked(tmp_path, lock, toy, index):
+    shutil.copy(toy.lock, tmp_path / "lock")
+    assert "nccl 13.0.1 -> 14.0" in lock("--update", "lock", "--pin", "nccl==14.0").stdout
+    before, after = (find_lock(p).architectures["x86_64"] for p in (toy.lock, tmp_path / "lock"))
+    assert [name for name in before if before[name] != after[name]] == ["nccl"]
+    assert downloaded(index) == ["nvidia-nccl-cu13"]
 
 
 def test_an_update_remembers_the_frameworks(tmp_path, lock):
     lock("--for", "flame==1.0", "--out", "lock")
-    assert "flame==1.0 depends on" in lock("--update=lock", "--pin=nccl==14.0", code=1).stderr
+    assert "you require flame==1.0" in lock("--update=lock", "--pin=nccl==14.0", code=1).stderr
     lock("--update", "lock", "--for", "flame==2.0")
     found = find_lock(tmp_path / "lock")
     assert found.requirements == ("flame==2.0",)
@@ -184,20 +181,31 @@ def test_a_bad_lock_file_is_named(tmp_path, lock, name, text, message):
     assert f"{name}: is not" in said and message in said
 
 
-def test_lock_and_assemble_need_only_uv(tmp_path, wheels, settings):
+def test_lock_and_assemble_need_only_uv(tmp_path, lock, index, settings):
     """A `pip` that cannot be imported or found stands for a machine without one."""
     (tmp_path / "pip.py").write_text("raise SystemExit(1)")
     (tmp_path / "bin").mkdir()
     for tool in ("cc", "as", "ld"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
-    with serve(wheels) as index:
-        env = {name: value for name, value in settings.items() if not name.startswith("PIP_")}
-        env |= {"PATH": str(tmp_path / "bin"), "UV_DEFAULT_INDEX": f"{index.url}/simple"}
-        env |= {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-        done = cli("lock", "--for", "flame", "--out", "lock", env=env, cwd=tmp_path)
-        assert done.stdout.splitlines()[-1].startswith("uv pip install --no-deps")
-        cli("assemble", "--lock", "lock", "--out", "sandbox", env=env, cwd=tmp_path)
+    settings["UV_DEFAULT_INDEX"] = settings.pop("PIP_INDEX_URL")
+    settings |= {"PATH": str(tmp_path / "bin"), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    command = lock("--for", "flame", "--out", "lock").stdout.splitlines()[-1]
+    assert command == "uv pip install --no-deps flame==2.0 helper==1.0"
+    assert "flame" not in downloaded(index) and "nvidia-curand" in downloaded(index)
+    cli("assemble", "--lock", "lock", "--out", "sandbox", env=settings, cwd=tmp_path)
     assert (tmp_path / "sandbox/lib/libcurand.so.10").is_file()
+
+
+def test_an_index_that_only_uv_can_read_still_gives_the_wheels(index, settings, monkeypatch):
+    """As with a keyring or a client certificate."""
+
+    def refuse(url):
+        raise GpuSandboxError(url, "the server answered 401", "")
+
+    monkeypatch.setattr(os, "environ", settings)
+    monkeypatch.setattr(web, "read", refuse)
+    found, _ = make_lock(Request(["x86_64"], cuda="13", components=["nccl"]), Downloader(), print)
+    assert "lib/libnccl.so.4" in found.architectures["x86_64"]["nccl"][0].files
 
 
 @pytest.fixture

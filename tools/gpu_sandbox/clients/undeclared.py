@@ -19,3 +19,6 @@ UNDECLARED = {
     "cupy-cuda12x": Needs("12", _CUPY, headers=True),
     "cupy-cuda13x": Needs("13", _CUPY, headers=True),
 }
+
+# Packages that are published only as source, with the name of their build for a CUDA.
+PREBUILT = {"cupy": "cupy-cuda{major}x"}

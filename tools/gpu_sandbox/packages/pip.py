@@ -72,12 +72,6 @@ class Pip:
                 found[variable.removeprefix("PIP_").lower().replace("_", "-")] = value
         return found
 
-    def download(self, packages: Sequence[Package], into: Path) -> list[Path]:
-        """Until every caller uses `Downloader`."""
-        from gpu_sandbox.packages.download import Downloader
-
-        return Downloader(self._python).download(packages, into)
-
     def save(self, packages: Sequence[Package], into: Path) -> None:
         """Download `packages` to the folder `into`. pip checks their hashes."""
         with tempfile.TemporaryDirectory(dir=into) as folder:

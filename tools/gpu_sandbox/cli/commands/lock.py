@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gpu_sandbox.base.atomic import new_file
+from gpu_sandbox.base.errors import warn
 from gpu_sandbox.cli.common import add_output, comma_list
-from gpu_sandbox.clients.undeclared import UNDECLARED
+from gpu_sandbox.clients.undeclared import PREBUILT, UNDECLARED
 from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import ARCHITECTURES, Lock
 from gpu_sandbox.spec.locks import find_lock, shipped_versions
@@ -83,9 +84,15 @@ def _request(options: argparse.Namespace) -> Request:
     architectures = [*(previous.architectures if previous else ()), *options.architecture]
     if not architectures:
         architectures = [*ARCHITECTURES] if options.plugin else [platform.machine()]
+    requirements = [parse_requirement(text) for text in options.packages]
+    cuda = options.cuda or (previous.version if previous else shipped_versions()[0])
+    for each in requirements:
+        if build := PREBUILT.get(each.name, "").format(major=cuda.partition(".")[0]):
+            warn(f"{each.name} has no wheels, so its build {build} is used.")
+            each.name = build
     return Request(
         architectures=sorted({*architectures}, key=lambda name: name != platform.machine()),
-        requirements=[parse_requirement(text) for text in options.packages],
+        requirements=requirements,
         file=options.requirements,
         plugin=options.plugin,
         cuda=options.cuda,

@@ -5,11 +5,9 @@ from collections.abc import Callable, Sequence
 
 from packaging.requirements import Requirement
 
-from gpu_sandbox.base.claim import scratch_directory
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.packages.download import Downloader
-from gpu_sandbox.packages.lock import Lock, Package
-from gpu_sandbox.packages.requirements import Pinned
+from gpu_sandbox.packages.lock import Lock
 from gpu_sandbox.spec.choice import check_names
 from gpu_sandbox.spec.components import Runtime
 from gpu_sandbox.spec.locks import find_lock, runtime_of_lock, shipped_versions
@@ -30,28 +28,15 @@ def make_lock(
         remedy = "Install it with `pip install uv`."
         raise GpuSandboxError("uv", "is needed to choose versions, and was not found", remedy)
     selector = Selector(request, runtime, downloader.uv, [*map(read_redistrib, request.redistribs)])
-    selections: dict[str, Selection] = {}
+    selections: list[Selection] = []
     for architecture in request.architectures:
         report(f"Resolving for {architecture}")
-        selections[architecture] = selector.select(
-            architecture, next(iter(selections.values()), None)
-        )
+        selections.append(selector.select(architecture, selections[0] if selections else None))
 
-    first = selections[request.architectures[0]]
     known = [*map(find_lock, shipped_versions()), *filter(None, [request.previous])]
-    locked: dict[str, dict[str, tuple[Package, ...]]] = {}
-    for architecture, selection in selections.items():
-        with scratch_directory() as downloads:
-            lister, locked[architecture] = Lister(known, downloader, downloads, report), {}
-            for name, chosen in sorted(selection.components.items()):
-                packages = [
-                    selection.resolver.find_wheel(each, downloads)
-                    if isinstance(each, Pinned)
-                    else each
-                    for each in chosen
-                ]
-                component = runtime.components[name]
-                locked[architecture][name] = lister.listed(component, first.needs.major, packages)
+    lister = Lister(runtime, known, downloader, report)
+    locked = dict(zip(request.architectures, map(lister.list_files, selections), strict=True))
+    first = selections[0]
     cudart = first.components.get(recipe().versioned_by)
     version = cudart[0].version if cudart else selector.cuda_version
     lock = dataclasses.replace(
@@ -59,7 +44,7 @@ def make_lock(
         version=".".join(f"{version}.0".split(".")[:2]),
         architectures=locked,
     )
-    return _with_defaults(lock, request, runtime, list(selections.values())), first
+    return _with_defaults(lock, request, runtime, selections), first
 
 
 def _with_defaults(

@@ -1,4 +1,4 @@
-"""Records the files that a component takes from its packages."""
+"""Records the files that each component takes from its packages."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -9,48 +9,55 @@ from gpu_sandbox.base.claim import scratch_directory
 from gpu_sandbox.packages import web
 from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import Lock, Package
-from gpu_sandbox.spec.components import Component
-from gpu_sandbox.spec.locks import runtime_of_lock
+from gpu_sandbox.packages.requirements import Pinned
+from gpu_sandbox.spec.components import Runtime
+from gpu_sandbox.vendors.cuda.locking.selection import Selection
 
 
 class Lister:
-    """Downloads only the packages that none of the `known` locks has listed already."""
+    """Downloads only the packages whose files none of the `known` locks lists already."""
 
     def __init__(
         self,
+        runtime: Runtime,
         known: Iterable[Lock],
         downloader: Downloader,
-        downloads: Path,
         report: Callable[[str], None],
     ) -> None:
-        self._downloader, self._downloads, self._report = downloader, downloads, report
-        self._listed = {
-            (runtime_of_lock(lock).components[name].manifest_name, *_hashes(packages)): packages
+        self._runtime, self._downloader, self._report = runtime, downloader, report
+        self._known = {
+            self._key(name, packages): packages
             for lock in known
             for components in lock.architectures.values()
             for name, packages in components.items()
         }
 
-    def listed(
-        self, component: Component, major: str, packages: Sequence[Package]
-    ) -> tuple[Package, ...]:
-        """`packages` as a lock has them: with sizes and files, and with URLs only for archives."""
-        key = (component.manifest_name, *_hashes(packages))
-        if key not in self._listed:
-            self._report(f"Reading {component.name} {packages[0].version}")
-            self._listed[key] = self._read(component, major, packages)
-        return tuple(
-            dataclasses.replace(listed, urls=_lasting_urls(package))
-            for listed, package in zip(self._listed[key], packages, strict=True)
-        )
+    def list_files(self, selection: Selection) -> dict[str, tuple[Package, ...]]:
+        """Each component's packages as a lock has them, with sizes and files."""
+        locked, find_wheel = {}, selection.resolver.find_wheel
+        with scratch_directory() as downloads:
+            for name, chosen in sorted(selection.components.items()):
+                packages = [
+                    find_wheel(p, downloads) if isinstance(p, Pinned) else p for p in chosen
+                ]
+                listed = self._known.get(self._key(name, packages))
+                listed = listed or self._read(name, selection.needs.major, packages, downloads)
+                locked[name] = tuple(
+                    dataclasses.replace(package, size=p.size, files=p.files, urls=_lasting(package))
+                    for package, p in zip(packages, listed, strict=True)
+                )
+        return locked
+
+    def _key(self, name: str, packages: Iterable[Package]) -> tuple[str, ...]:
+        return (self._runtime.components[name].manifest_name, *(each.sha256 for each in packages))
 
     def _read(
-        self, component: Component, major: str, packages: Sequence[Package]
+        self, name: str, major: str, packages: Sequence[Package], downloads: Path
     ) -> tuple[Package, ...]:
-        listed = []
+        self._report(f"Reading {name} {packages[0].version}")
+        paths, listed = self._downloader.download(packages, downloads), []
         with scratch_directory() as root:
-            paths = self._downloader.download(packages, self._downloads)
-            unpacker = Unpacker(component, root, major, headers=False)
+            unpacker = Unpacker(self._runtime.components[name], root, major, headers=False)
             for package, path in zip(packages, paths, strict=True):
                 files = {key: f for key, f in unpacker.add(path).items() if f.role != SOURCE_ROLE}
                 listed.append(dataclasses.replace(package, size=path.stat().st_size, files=files))
@@ -58,11 +65,7 @@ class Lister:
         return tuple(listed)
 
 
-def _hashes(packages: Iterable[Package]) -> list[str]:
-    return [each.sha256 for each in packages]
-
-
-def _lasting_urls(package: Package) -> tuple[str, ...]:
-    """A lock holds no password, nor the place where a wheel happened to lie on this machine."""
+def _lasting(package: Package) -> tuple[str, ...]:
+    """Its URLs, without passwords, and without the place where a wheel lay on this machine."""
     is_wheel = package.file.endswith(".whl")
     return tuple(web.without_login(u) for u in package.urls if not (is_wheel and web.local_path(u)))

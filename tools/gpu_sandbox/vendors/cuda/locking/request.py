@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.packages.lock import Lock
+from gpu_sandbox.packages.lock import Lock, Package
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,10 @@ class Request:
         old = map(parse_requirement, self.previous.requirements if self.previous else ())
         names = {each.name for each in self.requirements}
         return [*(each for each in old if each.name not in names), *self.requirements]
+
+    def previous_components(self, architecture: str) -> dict[str, tuple[Package, ...]]:
+        """What the lock to update has for `architecture`."""
+        return self.previous.architectures.get(architecture, {}) if self.previous else {}
 
 
 def parse_requirement(text: str) -> Requirement:

@@ -81,20 +81,18 @@ class Selector:
         usual = [name for name in archives if self.runtime.components[name].default]
         named = request.components or (usual if request.only_names_archives else ())
         wanted = catalog.closure([*frameworks.needs.components, *named])
-        previous = (
-            request.previous.architectures.get(target.architecture, {}) if request.previous else {}
-        )
-        other = same_as.components if same_as else {}
+        previous = request.previous_components(target.architecture)
         kept = {n: each for n, each in previous.items() if each[0].urls or not catalog.wheels(n)}
         components: dict[str, Sequence[Package | Pinned]] = {**kept, **archives}
-        packages = frameworks.packages
+
+        other, packages = same_as.components if same_as else {}, frameworks.packages
         # An architecture that is added to a lock gets the components of the others.
-        from_wheels = {*wanted, *(previous or (other if request.previous else ()))} - {*components}
+        inherited = (previous or other) if request.previous else {}
+        from_wheels = {*wanted, *inherited} - {*components}
         if not request.only_names_archives or catalog.wheels(*from_wheels):
             old = {name: each for name, each in previous.items() if name in from_wheels}
-            release = request.cuda or (
-                catalog.major if request.names_frameworks else self.cuda_version
-            )
+            frameworks_decide = request.names_frameworks and not request.cuda
+            release = catalog.major if frameworks_decide else self.cuda_version
             chooser = WheelChooser(request, catalog, resolver, frameworks, release, old, other)
             wheels, packages = chooser.choose(from_wheels)
             components = _keeping_unchanged(wheels, previous) | components

@@ -1,16 +1,26 @@
 """Chooses each component's wheels for one architecture, without downloading them."""
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpu_sandbox.packages.lock import Package
 from gpu_sandbox.packages.requirements import Pinned
 from gpu_sandbox.packages.resolve import ConflictError, Resolver
+from gpu_sandbox.spec.locks import find_lock, shipped_versions
 from gpu_sandbox.vendors.cuda.locking.catalog import Catalog, recipe
 from gpu_sandbox.vendors.cuda.locking.frameworks import Frameworks
 from gpu_sandbox.vendors.cuda.locking.request import Request
 
 ByComponent = Mapping[str, Sequence[Package | Pinned]]
+
+
+class _Attempt(NamedTuple):
+    """What to add to the user's request. The first attempt that has a solution is taken."""
+
+    requirements: Sequence[str]
+    constraints: Mapping[str, str] = {}  # The version that a package has if it is needed at all.
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class WheelChooser:
                 asked = [requirement.format(major=catalog.major)]
                 asked += [str(pin) for pinned, pin in pins if pinned == name]
                 resolver = Resolver(self.resolver.uv, self.resolver.target)
-                found = self._resolve(resolver, asked, catalog.apart(name))
+                found = self._resolve(resolver, asked, catalog.apart(name), {})
                 wheels |= catalog.by_component(found, catalog.apart(name))
         return wheels, self.frameworks.packages | packages
 
@@ -53,35 +63,54 @@ class WheelChooser:
     ) -> dict[str, Pinned]:
         asked = [*self.frameworks.requirements, *self._plugin(), *pins.values()]
         asked += [wheel for name in sorted(wanted) for wheel in self.catalog.wheels(name)[:1]]
-        *preferred, last = self._attempts(main, wanted, pins)
-        for attempt in preferred:
-            try:
-                return self._resolve(self.resolver, [*asked, *attempt], main)
-            except ConflictError:
-                continue
-        return self._resolve(self.resolver, [*asked, *last], main)
+        if self.request.previous and not self.request.cuda:
+            attempts = self._attempts_to_update(main, wanted, pins)
+        else:
+            attempts = self._attempts_for_new_lock(main, wanted)
+        for more, constraints in attempts[:-1]:
+            with contextlib.suppress(ConflictError):
+                return self._resolve(self.resolver, [*asked, *more], main, constraints)
+        more, constraints = attempts[-1]
+        return self._resolve(self.resolver, [*asked, *more], main, constraints)
 
-    def _attempts(self, main: set[str], wanted: set[str], pins: Collection[str]) -> list[list[str]]:
-        """Further requirements that keep the versions together, from the strictest down."""
-        request, catalog = self.request, self.catalog
+    def _attempts_to_update(
+        self, main: set[str], wanted: set[str], pins: Collection[str]
+    ) -> list[_Attempt]:
+        """Keep every wheel that has no new pin. Only a new framework or plugin may move others."""
         old = _versions(self.previous, main)
+        toolkit = self._toolkit_for_unpinned(wanted, old)
+        unchanged = _pins({name: version for name, version in old.items() if name not in pins})
+        attempts = [_Attempt([*toolkit, *unchanged])]
+        if self.request.names_frameworks or self.request.plugin:
+            attempts.append(_Attempt(toolkit))
+        return attempts
 
-        # The least: take only the components that nothing pins from CUDA's matching release.
-        known = {*self.frameworks.packages, *old}
-        needed = {*wanted, recipe().versioned_by}
-        unpinned = [name for name in needed if not known.issuperset(catalog.wheels(name))]
-        least = [catalog.toolkit(unpinned, self.release)] if unpinned else []
-        if request.previous and not request.cuda:
-            unchanged = [f"{name}=={old[name]}" for name in sorted(old) if name not in pins]
-            may_move = request.names_frameworks or request.plugin
-            return [least + unchanged, least] if may_move else [least + unchanged]
-
+    def _attempts_for_new_lock(self, main: set[str], wanted: set[str]) -> list[_Attempt]:
+        """Prefer a shipped lock's versions, then one release of CUDA, then whatever is allowed."""
+        catalog, needed = self.catalog, {*wanted, recipe().versioned_by}
         if self._is_new_plugin_lock:
             usual = (name for name, each in catalog.runtime.components.items() if each.default)
             needed |= {*usual, *recipe().apart}
         one_release = [catalog.toolkit(catalog.closure(needed, headers=True), self.release)]
-        may_mix = request.names_frameworks and not request.cuda
-        return [one_release, least] if may_mix else [one_release]
+        if self.request.cuda or not self.request.names_frameworks:
+            return [_Attempt(one_release)]
+
+        # A preference about CUDA must not move the user's own packages.
+        cuda = {recipe().toolkit, *catalog.wheels(*catalog.runtime.components)}
+        own = {n: p.version for n, p in self.frameworks.packages.items() if n not in cuda}
+        shipped = next(v for v in shipped_versions() if v.partition(".")[0] == catalog.major)
+        tested = find_lock(shipped).architectures[self.resolver.target.architecture]
+        return [
+            _Attempt(one_release, _versions(tested, main) | own),
+            _Attempt(one_release, own),
+            _Attempt(self._toolkit_for_unpinned(wanted, ())),
+        ]
+
+    def _toolkit_for_unpinned(self, wanted: set[str], pinned: Collection[str]) -> list[str]:
+        """Takes the components that nothing else asks for from the matching release of CUDA."""
+        known, needed = {*self.frameworks.packages, *pinned}, {*wanted, recipe().versioned_by}
+        unpinned = [name for name in needed if not known.issuperset(self.catalog.wheels(name))]
+        return [self.catalog.toolkit(unpinned, self.release)] if unpinned else []
 
     def _plugin(self) -> list[str]:
         """The package that pins the PJRT plugin's wheel and declares what the plugin needs."""
@@ -93,11 +122,19 @@ class WheelChooser:
         return [f"{package}=={old.version}" for old in self.previous.get(catalog.plugin, ())]
 
     def _resolve(
-        self, resolver: Resolver, asked: Sequence[str], components: set[str]
+        self,
+        resolver: Resolver,
+        asked: Sequence[str],
+        components: set[str],
+        constraints: Mapping[str, str],
     ) -> dict[str, Pinned]:
         same = _versions(self.other_architecture, components)
-        constraints = [f"{name}=={version}" for name, version in same.items()]
-        return resolver.resolve(asked, _versions(self.previous, components), constraints)
+        preferred = _versions(self.previous, components)
+        return resolver.resolve(asked, preferred, [*_pins(constraints), *_pins(same)])
+
+
+def _pins(versions: Mapping[str, str]) -> list[str]:
+    return [f"{name}=={version}" for name, version in sorted(versions.items()) if version]
 
 
 def _versions(locked: ByComponent, components: set[str]) -> dict[str, str]:
