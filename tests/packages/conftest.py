@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import tempfile
 import zipfile
+from subprocess import CompletedProcess
 
 import pytest
 
-from tests.support import cli, shared_library
+from gpu_sandbox.cli.main import main
+from tests.support import shared_library
 from tests.support.index import pip_env
 from tests.support.toy_cuda import write_wheel
 
@@ -59,22 +62,34 @@ def wheels(toy, tmp_path_factory):
 
 
 @pytest.fixture
-def settings(wheels, tmp_path):
-    """The environment in which pip and uv see only `wheels`, and `tmp` is the temporary folder."""
-    env = pip_env(no_index=1, find_links=wheels)
-    env = {name: value for name, value in env.items() if not name.startswith("UV_")}
-    (tmp_path / "tmp").mkdir()
-    return env | {"UV_NO_CONFIG": "1", "UV_NO_CACHE": "1", "TMPDIR": str(tmp_path / "tmp")}
+def use(monkeypatch, tmp_path, tmp_path_factory):
+    """Sets the environment so that pip and uv have no settings but those given, such as no_index."""
+
+    def use(**settings):
+        env = {k: v for k, v in pip_env(**settings).items() if not k.startswith("UV_")}
+        env["UV_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "uv-cache")
+        env |= {"XDG_CONFIG_HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+        for name in os.environ.keys() - env.keys():
+            monkeypatch.delenv(name)
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.chdir(tmp_path)
+
+    return use
 
 
 @pytest.fixture
-def lock(tmp_path, settings):
-    """Runs `lock` in the test's folder, and checks that it leaves no temporary file."""
+def lock(tmp_path, wheels, use, monkeypatch, capsys, caplog):
+    """Runs `lock` on `wheels` in the test's folder, and checks that it leaves no temporary file."""
+    use(no_index=1, find_links=wheels)
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
 
-    def lock(*arguments, code=0, env=settings):
-        done = cli("lock", *arguments, env=env, cwd=tmp_path, check=False)
-        assert done.returncode == code, done.stdout + done.stderr
+    def lock(*arguments, code=0):
+        caplog.clear()
+        actual, said = main(["lock", *map(str, arguments)]), capsys.readouterr()
+        assert actual == code, said
         assert os.listdir(tmp_path / "tmp") == []
-        return done
+        return CompletedProcess(arguments, actual, said.out, said.err + caplog.text)
 
     return lock

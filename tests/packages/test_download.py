@@ -11,26 +11,13 @@ from gpu_sandbox.actions import find_link
 from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import Package
 from tests.packages.website import serve_folder
-from tests.support.index import pip_env, serve
+from tests.support.index import serve
 from tests.support.toy_cuda import sha256, write_wheel
 
 
 @pytest.fixture
 def wheel(tmp_path):
     return write_wheel(tmp_path / "served", "toy-part", "1.0", {"data": os.urandom(50_000)})
-
-
-@pytest.fixture
-def use(monkeypatch, tmp_path):
-    def use(**settings):
-        env = {k: v for k, v in pip_env(**settings).items() if not k.startswith("UV_")}
-        env |= {"UV_CACHE_DIR": str(tmp_path / "cache"), "XDG_CONFIG_HOME": str(tmp_path)}
-        for name in os.environ.keys() - env.keys():
-            monkeypatch.delenv(name)
-        for name, value in env.items():
-            monkeypatch.setenv(name, value)
-
-    return use
 
 
 @pytest.fixture
@@ -130,7 +117,6 @@ def without_pip(tmp_path, use, monkeypatch):
     """A downloader that finds a real uv and no pip."""
     use()
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
     return Downloader("/bin/false")
 
 

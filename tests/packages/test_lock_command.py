@@ -73,21 +73,21 @@ def test_a_folder_as_output_fails_before_any_work(lock):
     assert "tmp: is not a regular file" in said and "Resolving" not in said
 
 
-def test_a_framework_gets_what_it_pins_and_a_command_that_installs_it(tmp_path, lock, settings):
+def test_a_framework_gets_what_it_pins_and_a_command_that_installs_it(tmp_path, lock):
     command = lock("--for", "Flame<2", "--out", "lock").stdout.splitlines()[-1]
     found = find_lock(tmp_path / "lock")
     assert (found.components, found.seal) == (("cuda_cudart", "nccl"), "process")
     assert (found.requirements, found.format_version) == (("flame==1.0",), 2)
     assert versions(tmp_path / "lock")["nccl"] == "13.0.1"
     assert "libpjrt_cuda" not in versions(tmp_path / "lock")
-    run(sys.executable, "-m", *shlex.split(command), "--target", tmp_path / "site", env=settings)
+    run(sys.executable, "-m", *shlex.split(command), "--target", tmp_path / "site")
     installed = sorted(path.name for path in (tmp_path / "site").glob("*.dist-info"))
     assert installed == ["flame-1.0.dist-info", "helper-1.0.dist-info"]
 
 
 @pytest.fixture
-def index(tmp_path, wheels, settings):
-    """A server with an index of the wheels, with hashes and metadata. `settings` has no other."""
+def index(tmp_path, wheels, use, lock):
+    """A server with an index of the wheels, with hashes and metadata. pip is set to use it."""
     for wheel in wheels.iterdir():
         folder = tmp_path / "simple" / wheel.name.partition("-")[0].replace("_", "-")
         folder.mkdir(parents=True, exist_ok=True)
@@ -97,9 +97,8 @@ def index(tmp_path, wheels, settings):
             (folder / f"{wheel.name}.metadata").write_bytes(members.read(metadata))
             link = f"{wheel.name}#sha256={sha256(wheel.read_bytes())}"
             page.write(f'<a href="{link}" data-core-metadata="true">{wheel.name}</a>')
-    del settings["PIP_NO_INDEX"], settings["PIP_FIND_LINKS"]
     with serve_folder(tmp_path) as site:
-        settings["PIP_INDEX_URL"] = f"{site.url}/simple"
+        use(index_url=f"{site.url}/simple")
         yield site
 
 
@@ -131,8 +130,7 @@ def test_a_stray_wheel_of_another_cuda_is_left_to_pip(lock):
     assert "nvidia-nccl-cu12==2.0" in done.stdout.splitlines()[-1]
 
 
-def test_what_a_framework_does_not_declare_is_added(settings, monkeypatch):
-    monkeypatch.setattr(os, "environ", settings)
+def test_what_a_framework_does_not_declare_is_added(lock):
     undeclared = {"helper": Needs("13", ("libcurand",), headers=True)}
     request = Request(["x86_64"], [parse_requirement("helper")], undeclared=undeclared)
     found, _ = make_lock(request, Downloader(), print)
@@ -140,17 +138,17 @@ def test_what_a_framework_does_not_declare_is_added(settings, monkeypatch):
     assert found.headers and found.architectures["x86_64"]["libcurand"][0].version == "13.0.1"
 
 
-def test_another_python_is_used_with_a_warning(tmp_path, lock, settings):
+def test_another_python_is_used_with_a_warning(tmp_path, lock, wheels, use):
     other = 12 if sys.version_info.minor != 12 else 13
     wheel = write_wheel(tmp_path / "more", "picky", "1.0", {}, ["flame"])
     wheel.rename(str(wheel).replace("py3-none", f"cp3{other}-cp3{other}"))
-    settings["PIP_FIND_LINKS"] += f" {wheel.parent}"
+    use(no_index=1, find_links=f"{wheels} {wheel.parent}")
     done = lock("--for", "picky", "--out", "lock")
     assert f"Using 3.{other}" in done.stderr and f"on Python 3.{other}" in done.stdout
 
 
 @pytest.mark.parametrize("name", ["requirements.txt", "pylock.toml", "uv.lock"])
-def test_a_file_of_requirements_gives_its_own_versions(tmp_path, lock, wheels, settings, name):
+def test_a_file_of_requirements_gives_its_own_versions(tmp_path, lock, wheels, name):
     """uv writes the two lock files. Each file is then saved as a Windows editor would."""
     sources = ("--no-index", "--find-links", wheels, "--python", sys.executable)
     project = (
@@ -159,14 +157,14 @@ def test_a_file_of_requirements_gives_its_own_versions(tmp_path, lock, wheels, s
     (tmp_path / "pyproject.toml").write_text(project)
     (tmp_path / "requirements.txt").write_text("# A comment.\n\nFLAME <2\n")
     for command in (["lock"], ["pip", "compile", "requirements.txt", "-o", "pylock.toml"]):
-        run(find_uv_bin(), *command, *sources, cwd=tmp_path, env=settings)
+        run(find_uv_bin(), *command, *sources)
     path = tmp_path / name
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
     command = lock("--requirements", name, "--out", "lock").stdout.splitlines()[-1]
     assert find_lock(tmp_path / "lock").components == ("cuda_cudart", "nccl")
     assert versions(tmp_path / "lock")["nccl"] == "13.0.1"
     if name == "uv.lock":
-        run(find_uv_bin(), *shlex.split(command)[1:], *sources, cwd=tmp_path, env=settings)
+        run(find_uv_bin(), *shlex.split(command)[1:], *sources)
         installed = (tmp_path / ".venv").glob("lib/*/site-packages/*.dist-info")
         assert sorted(each.name.partition("-")[0] for each in installed) == ["flame", "helper"]
     else:
@@ -181,28 +179,28 @@ def test_a_bad_lock_file_is_named(tmp_path, lock, name, text, message):
     assert f"{name}: is not" in said and message in said
 
 
-def test_lock_and_assemble_need_only_uv(tmp_path, lock, index, settings):
+def test_lock_and_assemble_need_only_uv(tmp_path, lock, index, use, monkeypatch):
     """A `pip` that cannot be imported or found stands for a machine without one."""
     (tmp_path / "pip.py").write_text("raise SystemExit(1)")
     (tmp_path / "bin").mkdir()
     for tool in ("cc", "as", "ld"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
-    settings["UV_DEFAULT_INDEX"] = settings.pop("PIP_INDEX_URL")
-    settings |= {"PATH": str(tmp_path / "bin"), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    use()
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     command = lock("--for", "flame", "--out", "lock").stdout.splitlines()[-1]
     assert command == "uv pip install --no-deps flame==2.0 helper==1.0"
     assert "flame" not in downloaded(index) and "nvidia-curand" in downloaded(index)
-    cli("assemble", "--lock", "lock", "--out", "sandbox", env=settings, cwd=tmp_path)
+    cli("assemble", "--lock", "lock", "--out", "sandbox")
     assert (tmp_path / "sandbox/lib/libcurand.so.10").is_file()
 
 
-def test_an_index_that_only_uv_can_read_still_gives_the_wheels(index, settings, monkeypatch):
+def test_an_index_that_only_uv_can_read_still_gives_the_wheels(index, monkeypatch):
     """As with a keyring or a client certificate."""
 
     def refuse(url):
         raise GpuSandboxError(url, "the server answered 401", "")
 
-    monkeypatch.setattr(os, "environ", settings)
     monkeypatch.setattr(web, "read", refuse)
     found, _ = make_lock(Request(["x86_64"], cuda="13", components=["nccl"]), Downloader(), print)
     assert "lib/libnccl.so.4" in found.architectures["x86_64"]["nccl"][0].files
@@ -241,7 +239,7 @@ def archives(tmp_path, toy):
     return folder
 
 
-def test_archives_are_locked_and_assembled_from_a_server(tmp_path, lock, settings, archives):
+def test_archives_are_locked_and_assembled_from_a_server(tmp_path, lock, archives):
     (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password secret")
     with serve_folder(archives, login="me:secret") as site:
         url = site.url.replace("//", "//me:secret@") + "/redistrib_13.0.2.json"
@@ -251,8 +249,7 @@ def test_archives_are_locked_and_assembled_from_a_server(tmp_path, lock, setting
         taken = [name for name, version in found.items() if version == "13.0.7"]
         assert taken == ["cuda_compat", "cuda_compiler", "cuda_nvcc"]
         words = ["assemble", "--lock", "lock", "--components", "cuda_compat", "--out", "sandbox"]
-        env = settings | {"NETRC": "netrc", "XDG_CACHE_HOME": str(tmp_path / "cache")}
-        cli(*words, env=env, cwd=tmp_path)
+        cli(*words, env=os.environ | {"NETRC": "netrc"})
     assert (tmp_path / "sandbox/lib/compat/libcuda.so.1").is_file()
 
 

@@ -1,5 +1,6 @@
 """Finds the lock that a user means."""
 
+import functools
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
@@ -20,16 +21,21 @@ def runtime_of_lock(found: lock.Lock | None, source: str = "the lock") -> Runtim
 
 def find_lock(choice: str | Path) -> lock.Lock:
     """The shipped lock of a version, or the lock at a path."""
-    if isinstance(choice, Path):
-        path = choice
-    elif choice in shipped_versions():
-        path = runtimes_dir() / f"cuda/locks/{choice}.json"
-    else:
+    return _read(choice) if isinstance(choice, Path) else _shipped(choice)
+
+
+@functools.cache
+def _shipped(version: str) -> lock.Lock:
+    if version not in shipped_versions():
         raise GpuSandboxError(
-            f"CUDA {choice}",
+            f"CUDA {version}",
             "has no shipped lock",
             f"Choose from {', '.join(shipped_versions())}, or write one with `gpu-sandbox lock`.",
         )
+    return _read(runtimes_dir() / f"cuda/locks/{version}.json")
+
+
+def _read(path: Path) -> lock.Lock:
     found = lock.read(path)
     names = {name for components in found.architectures.values() for name in components}
     known = runtime_of_lock(found, str(path)).components

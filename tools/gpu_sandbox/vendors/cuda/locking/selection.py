@@ -96,7 +96,11 @@ class Selector:
             chooser = WheelChooser(request, catalog, resolver, frameworks, release, old, other)
             wheels, packages = chooser.choose(from_wheels)
             components = _keeping_unchanged(wheels, previous) | components
-        components = {**_fixed(catalog, target.architecture, {*wanted, *components}), **components}
+        used = catalog.closure({*wanted, *components})
+        if catalog.plugin in components and not previous:
+            used |= {*recipe().fixed}
+        shipped = find_lock(shipped_versions()[0]).architectures[target.architecture]
+        components = {name: shipped[name] for name in used & {*recipe().fixed}} | components
 
         if missing := sorted(wanted - components.keys()):
             raise GpuSandboxError(
@@ -135,10 +139,3 @@ def _keeping_unchanged(
         unchanged = [(p.name, p.version) for p in old] == [(p.name, p.version) for p in pinned]
         found[name] = old if unchanged else pinned
     return found
-
-
-def _fixed(catalog: Catalog, architecture: str, names: set[str]) -> dict[str, tuple[Package, ...]]:
-    """The components that are the same in every lock: all with a plugin, else those required."""
-    shipped = find_lock(shipped_versions()[0]).architectures[architecture]
-    needed = recipe().fixed if catalog.plugin in names else catalog.closure(names)
-    return {name: shipped[name] for name in recipe().fixed if name in needed}

@@ -44,7 +44,8 @@ class WheelChooser:
         main = catalog.runtime.components.keys() - catalog.apart()
         main_pins = {pin.name: str(pin) for name, pin in pins if name in main}
         packages = self._resolve_main(main, main & wanted, main_pins)
-        wheels = catalog.by_component(packages, main)
+        # A new lock also offers what else these wheels hold, such as nvcc beside ptxas.
+        wheels = catalog.by_component(packages, main & wanted if self.request.previous else main)
         for name, requirement in recipe().apart.items():
             if catalog.wheels(name) and (name in wanted or self._is_new_plugin_lock):
                 asked = [requirement.format(major=catalog.major)]
