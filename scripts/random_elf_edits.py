@@ -162,6 +162,7 @@ def try_sequence(seed: int, inputs: list[Input], history: list[object]) -> None:
         elf.check(path, edited, edits)
         edited.replace(path)
         names = [edits.rename_dynamic_symbols.get(name, name) for name in names]
+        assert set(names) <= {each.name for each in elf.symbols(path)}, "a name is not listed"
         require_no_side_effect(path, start)
         run(*command, *names)
         if steps_left and chance.random() < 0.1:

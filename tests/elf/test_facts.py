@@ -7,6 +7,7 @@ import pytest
 
 from gpu_sandbox import elf
 from gpu_sandbox.elf.sections import sections
+from gpu_sandbox.elf.source import open_source
 from tests.elf.kit import (
     drop_section_headers,
     dynamic_strings,
@@ -115,3 +116,15 @@ def test_is_elf(library, tmp_path):
     (tmp_path / "short").write_bytes(b"\x7fE")
     assert elf.is_elf(library)
     assert not any(map(elf.is_elf, (tmp_path, tmp_path / "short", tmp_path / "absent", __file__)))
+
+
+def test_symbols_of_a_library_with_no_soname_needs_or_versions(tmp_path):
+    library = compile_c(tmp_path / "a.so", "extern int a; int *b = &a;", "-shared", "-nostdlib")
+    assert {each.name: each.defined for each in elf.symbols(library)} == {"a": False, "b": True}
+
+
+def test_a_closed_file_is_not_read_through_a_reused_descriptor(library, program):
+    with open_source(library) as source:
+        pass
+    with open_source(program), pytest.raises(ValueError, match="after the file was closed"):
+        source.read(0, 4, "its start")

@@ -101,7 +101,8 @@ def symbols(path: StrPath) -> list[Symbol]:
     with open_image(path) as image:
         dynamic = Dynamic(image)
         table, labels = SymbolTable(dynamic), _version_labels(dynamic)
-    rows = zip(table.names, image.codec.symbol.iter_unpack(table.data), table.versions, strict=True)
+        names = table.names
+    rows = zip(names, image.codec.symbol.iter_unpack(table.data), table.versions, strict=True)
     found = []
     for name, (_, info, section), number in rows:
         if (binding := info >> 4) != c.STB_LOCAL:

@@ -32,16 +32,19 @@ _OTHER_FORMATS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     """An open regular file. No size or offset that the file states is trusted."""
 
     path: str
     descriptor: int
     size: int
+    closed: bool = False
 
     def read(self, offset: int, size: int, what: str) -> bytes:
         """Exactly `size` bytes at `offset`; `what` names them in an error."""
+        if self.closed:  # The descriptor's number may belong to another file by now.
+            raise ValueError(f"{what} of {self.path} was read after the file was closed")
         self.require(offset, size, what)
         if size > MAX_TABLE_BYTES:
             raise self.too_large(f"{what} is larger than {MAX_TABLE_BYTES >> 20} MiB")
@@ -96,9 +99,11 @@ def open_source(path: StrPath) -> Iterator[Source]:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
         raise from_os_error(error, path) from error
+    source = Source(os.fspath(path), descriptor, os.fstat(descriptor).st_size)
     try:
-        yield Source(os.fspath(path), descriptor, os.fstat(descriptor).st_size)
+        yield source
     finally:
+        source.closed = True
         os.close(descriptor)
 
 
