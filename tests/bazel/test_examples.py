@@ -9,30 +9,21 @@ import pytest
 
 from gpu_sandbox import elf
 from tests.support import CACHE, ROOT, released, run
-from tests.support.bazel import FLAGS, Workspace, only_server
+from tests.support.bazel import Workspace, only_server
 
 pytestmark = pytest.mark.bazel
 
 
-@pytest.fixture(params=["pinned", pytest.param("bazel_9", marks=pytest.mark.wide)])
-def example(request, tmp_path, monkeypatch):
-    """Runs Bazel in the example that the test is named for. Bazel 9 needs the real modules."""
-    name = request.node.originalname.removeprefix("test_")
+@pytest.fixture
+def example(request, tmp_path):
+    name = request.node.name.removeprefix("test_")
     workspace = Workspace(ROOT / "examples" / name, tmp_path / "output")
-    flags = [f"--symlink_prefix={tmp_path}/"]
 
     def bazel(command, *arguments, **options):
-        result = workspace.bazel(command, *flags, *arguments, check=False, **options)
-        if request.param == "bazel_9" and "Error accessing registry" in result.stderr:
-            pytest.skip("Bazel 9 needs a module registry, and cannot reach one. See docs/bazel.md.")
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result
+        links = f"--symlink_prefix={tmp_path}/"
+        return workspace.bazel(command, links, *arguments, **options)
 
     with only_server():
-        if request.param == "bazel_9":
-            monkeypatch.setenv("USE_BAZEL_VERSION", "9.0.0")
-            # Before the user's flags, which may override modules again.
-            monkeypatch.setattr("tests.support.bazel.FLAGS", ["--config=bcr", *FLAGS])
         try:
             yield bazel
         finally:
