@@ -50,3 +50,11 @@ HOOKED_LIBRARIES = ["libjax_common.so"]
 
 # The plugin looks for these and loses nothing without them, so their absence is only logged.
 PLUGIN_PROBES = ["libnvJitLink"]  # XLA runs ptxas and nvlink instead.
+
+# Python's ctypes, as a module or built in. Through it CuPy and others try each version of a name
+# that they know, and it raises an error with the reason, so its refusals are printed sparingly.
+PROBING_CALLERS = [
+    "_ctypes*",
+    "libpython*",
+    "python*",
+]

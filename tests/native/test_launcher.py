@@ -158,7 +158,9 @@ def test_a_trace_has_libraries_tools_and_data_and_adds_up(box, tmp_path):
     linked = box.add("libcublas.so.13")
     linked.symlink_to(shutil.move(linked, tmp_path))
     box.launch(f"dlopen={CUDART}", "dlopen=libcublas.so", flags=["--trace", trace])
-    trace.write_text("\ufeff" + trace.read_text() + "\n", encoding="utf-8", newline="\r\n")
+    trace.write_text(
+        "\ufeff" + trace.read_text().replace("\n", " \n\n"), encoding="utf-8", newline="\r\n"
+    )
     code, _ = failure(box.launcher, "--trace=trace", "sh", "-c", f"{ptxas}; exit 7", cwd=tmp_path)
     assert code == 7
     assert trace.read_bytes().decode().split("\n") == [

@@ -89,6 +89,14 @@ def test_a_vendors_probe_is_quiet(box):
     assert "component cuda_nvrtc" in output.lines[1] and output.stderr == ""
 
 
+def test_pythons_search_through_versions_prints_one_line_for_each_absent_component(box):
+    names = "libcudart.so.12", "libcufft.so.11", "libcufftw.so.12"
+    output = box.launch(f"dlopen={box.decoy('_ctypes.abi3.so')}", *(f"nested={n}" for n in names))
+    assert all(f"asked for {n}" in line for n, line in zip(names, output.lines[1:], strict=True))
+    [warning] = output.stderr.splitlines()
+    assert "component libcufft" in warning
+
+
 def test_the_driver_and_other_names_keep_their_callers_search_path(box, tmp_path):
     box.add("libnccl.so.2", f"-Wl,--enable-new-dtags,-rpath,{tmp_path}/site")
     names = "libcuda.so.1", "libnccl-net.so"
@@ -111,6 +119,7 @@ def test_a_mangled_copy_passes_and_is_reported(box, name):
     output = box.launch(f"dlopen={name}")
     assert output.lines == [str(private)]
     assert f"{private} is a package's private copy" in output.stderr
+    assert box.launch(f"dlopen={box.decoy('libz-1a2b3c.so.1')}").stderr == ""
     assert box.launch(f"dlopen={name}", env={"GPU_SANDBOX_ALLOW": name}).stderr == ""
 
 
@@ -171,6 +180,7 @@ def test_pips_plugin_is_replaced_or_reported(box):
 
 def test_the_plugin_seal_warns_once_and_changes_nothing(box):
     cublas = box.decoy("libcublas.so.13")
+    shutil.copy(box.lib / CUDART, box.host)  # Even an exact copy loads others unsealed.
     steps = f"dlopen={CUDART}", f"dlopen={cublas.name}"
     output = box.launch(*steps, flags=["--seal=plugin"])
     assert output.lines == [str(box.host / CUDART), str(cublas)]

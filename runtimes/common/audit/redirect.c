@@ -75,7 +75,7 @@ const char *redirect(const struct policy *policy, const char *name, const char *
   const struct family_rule *family = family_of(policy, name);
   bool is_path = strchr(name, '/') != NULL;
   char soname[NAME_MAX + 1];
-  if (!name[0] || strstr(name, REFUSAL_MARK) || is_driver(policy, name)) return name;
+  if (!name[0] || strstr(name, REFUSAL_MARK) || is_matched(policy, "driver", name)) return name;
   if (is_listed(policy, "plugin", name) && has_plugin(policy) && !is_allowed(name)) {
     return from_sandbox(policy, name, policy->runtime->plugin, caller, true);
   }

@@ -8,7 +8,8 @@ static void restart(char **argv) {
   /* For a script, the kernel has put the interpreter in argv, and so that is what must start. */
   const char *started = (const char *)getauxval(AT_EXECFN);
   char program[PATH_MAX];
-  if (realpath("/proc/self/exe", program)) execv(started && same_file(started, program) ? started : program, argv);
+  if (!realpath("/proc/self/exe", program)) return;
+  execv(started && same_file(started, program) ? started : program, argv);
 }
 
 void make_room_for_tls(const char *path, char **argv) {
@@ -20,7 +21,10 @@ void make_room_for_tls(const char *path, char **argv) {
   log_line("%s needs %zu bytes of static TLS: starting again", path, needed);
   /* With no AT_BASE the dynamic loader was run as a command, and has taken its options off argv. */
   if (getauxval(AT_BASE) && reserve_tls(needed)) restart(argv);
-  if (!facts.has_static_tls) return; /* Then only a program that uses its variables needs the room. */
-  warn_once("the seal may leave too little static TLS for %s. If the program does not start, use glibc "
-            "2.32 or later and set GLIBC_TUNABLES=glibc.rtld.optional_static_tls=%zu", path, needed);
+  /* Without the flag, only a program that uses the library's variables itself needs the room. */
+  if (!facts.has_static_tls) return;
+  warn_once(
+      "the seal may leave too little static TLS for %s. If the program does not start, use glibc "
+      "2.32 or later and set GLIBC_TUNABLES=glibc.rtld.optional_static_tls=%zu",
+      path, needed);
 }

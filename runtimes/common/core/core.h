@@ -55,7 +55,7 @@ struct rule {
      *   driver            a pattern for the driver's libraries
      *   plugin            a file name that the plugin has outside a sandbox
      *   profiler, hooked  a file name; see policy.bzl
-     *   probe             a library's name without ".so..."; see policy.bzl
+     *   probe, prober     a pattern; see policy.bzl
      *   tool              the path of a program that the plugin runs
      *   trimmed           the path of a file that `trim` cut */
     const char *value;
@@ -93,7 +93,7 @@ INTERNAL const struct load_rule *load_of(const struct policy *policy, const char
                                          const char *name);
 INTERNAL bool is_private_copy(const struct policy *policy, const char *name);
 INTERNAL bool is_listed(const struct policy *policy, const char *keyword, const char *name);
-INTERNAL bool is_driver(const struct policy *policy, const char *name);
+INTERNAL bool is_matched(const struct policy *policy, const char *keyword, const char *name);
 INTERNAL bool is_allowed(const char *name);
 
 /* folder.c: the libraries in the sandbox. */
@@ -147,6 +147,7 @@ struct sandbox {
 };
 /* Writes the error and returns false. */
 INTERNAL bool fail(struct sandbox *sandbox, const char *format, ...) PRINTF_LIKE(2);
+INTERNAL bool is_new(const char *text);
 INTERNAL void warn_once(const char *format, ...) PRINTF_LIKE(1);
 
 /* sandbox.c: whether the sandbox at `root` can be used. */

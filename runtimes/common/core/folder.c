@@ -8,6 +8,12 @@ bool is_bundled(const struct policy *policy, const char *path) {
          join_path(ours, policy->folder, base_name(path)) && same_file(path, ours);
 }
 
+/* Whether `path` should have come from the sandbox, and did not. */
+bool is_foreign(const struct policy *policy, const char *path) {
+  const struct family_rule *family = family_of(policy, path);
+  return family && !family->shared[0] && !is_bundled(policy, path) && !is_allowed(path);
+}
+
 bool same_contents(const char *one, const char *other) {
   enum { BLOCK = 1 << 16 };
   FILE *a = fopen(one, "re"), *b = fopen(other, "re");
@@ -22,14 +28,6 @@ bool same_contents(const char *one, const char *other) {
   if (a) fclose(a);
   if (b) fclose(b);
   return same;
-}
-
-/* Whether `path` should have come from the sandbox, and is neither its file nor an exact copy. */
-bool is_foreign(const struct policy *policy, const char *path) {
-  const struct family_rule *family = family_of(policy, path);
-  char ours[PATH_MAX];
-  return family && !family->shared[0] && !is_bundled(policy, path) && !is_allowed(path) &&
-         !(join_path(ours, policy->folder, base_name(path)) && same_contents(path, ours));
 }
 
 static void keep_newest(char best[NAME_MAX + 1], const char *file) {

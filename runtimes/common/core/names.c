@@ -61,7 +61,8 @@ bool is_private_copy(const struct policy *policy, const char *name) {
   while (hash && strchr("0123456789abcdef", stem[hash - 1])) hash--;
   if (!hash || length - hash < SHORTEST_HASH || !strchr("-.", stem[hash - 1])) return false;
   stem[hash - 1] = '\0';
-  return family_of_stem(policy, stem) != NULL;
+  const struct family_rule *family = family_of_stem(policy, stem);
+  return family && !family->shared[0];
 }
 
 const struct family_rule *family_of(const struct policy *policy, const char *name) {
@@ -79,6 +80,7 @@ const struct load_rule *load_of(const struct policy *policy, const char *caller,
   return NULL;
 }
 
+/* Whether a rule with `keyword` has exactly this file name. */
 bool is_listed(const struct policy *policy, const char *keyword, const char *name) {
   FOR_EACH_RULE (at, policy, keyword) {
     if (strcmp(at->value, base_name(name)) == 0) return true;
@@ -86,8 +88,9 @@ bool is_listed(const struct policy *policy, const char *keyword, const char *nam
   return false;
 }
 
-bool is_driver(const struct policy *policy, const char *name) {
-  FOR_EACH_RULE (at, policy, "driver") {
+/* Whether a rule with `keyword` has a pattern that fits `name`. */
+bool is_matched(const struct policy *policy, const char *keyword, const char *name) {
+  FOR_EACH_RULE (at, policy, keyword) {
     if (stem_matches(at->value, name)) return true;
   }
   return false;

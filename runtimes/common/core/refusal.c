@@ -15,9 +15,7 @@ static bool is_probe(const struct policy *policy, const struct request *request,
   if (request->linked || !family_of(policy, request->caller)) return false;
   bool from_vendor = !same_stem(request->caller, policy->runtime->plugin);
   const struct load_rule *load = load_of(policy, request->caller, request->name);
-  FOR_EACH_RULE (at, policy, "probe") {
-    if (!from_vendor && same_stem(at->value, request->name)) return true;
-  }
+  if (!from_vendor && is_matched(policy, "probe", request->name)) return true;
   if (found->other_version[0]) return from_vendor;
   if (load && !load->optional[0]) return false;
   return found->has_component || (load && from_vendor);
@@ -46,6 +44,10 @@ bool explain_absence(const struct policy *policy, const struct request *request,
              "GPU_SANDBOX_ALLOW=%s to use the host's",
              asked, policy->folder, found->has_component ? "all of " : "", family->component,
              family->features, stem);
+  }
+  bool by_name = !request->linked && !strchr(request->name, '/');
+  if (by_name && is_matched(policy, "prober", request->caller)) {
+    return !found->other_version[0] && is_new(family->component);
   }
   return !is_probe(policy, request, found);
 }

@@ -2,7 +2,7 @@
 #include "core.h"
 
 /* Remembers texts by their hash, without a lock. When the table is full, all are new. */
-static bool is_new(const char *text) {
+bool is_new(const char *text) {
   static uint64_t seen[256];
   uint64_t hash = hash_of(text);
   for (size_t i = 0; i < sizeof seen / sizeof *seen; i++) {

@@ -26,9 +26,10 @@ static bool read_trace(struct sandbox *sandbox, const char *file, void **paths) 
   char *text = S_ISREG(status.st_mode) ? read_text(file, MAX_TRACE_BYTES) : NULL;
   bool is_trace = text && !text[strspn(text, " \t\r\n")], fits = true;
   for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
+    for (char *end = line + strlen(line); end > line && strchr(" \t", end[-1]);) *--end = '\0';
     if (strcmp(line, TRACE_HEADER) == 0) {
       is_trace = true;
-    } else if (line[strspn(line, " \t")]) {
+    } else if (line[0]) {
       fits &= add_path(paths, line);
     }
   }

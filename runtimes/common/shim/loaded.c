@@ -151,8 +151,9 @@ static void warn_of_foreign_needs(const struct policy *policy, const object *loa
   for (const Elf64_Dyn *entry = dynamic_of(loaded); entry && entry->d_tag != DT_NULL; entry++) {
     if (entry->d_tag != DT_NEEDED) continue;
     const char *name = strings + entry->d_un.d_val;
-    char path[PATH_MAX];
-    if (find_loaded(name, path) && is_foreign(policy, path)) {
+    char path[PATH_MAX], ours[PATH_MAX];
+    join_path(ours, policy->folder, name);
+    if (find_loaded(name, path) && is_foreign(policy, path) && !same_contents(path, ours)) {
       warn_once(
           "%s is bound to %s, from outside %s. Start the program with `gpu-sandbox run --seal "
           "process`, or set GPU_SANDBOX_ALLOW=%s to accept this",

@@ -27,7 +27,7 @@ static enum source refuse_conflict(struct plan *plan, const char *bundled) {
 }
 
 /* The plan's entry for a file of the sandbox, with its facts read. Null after a refusal. */
-static struct library *library_for(struct plan *plan, const char *file, bool *is_new) {
+static struct library *library_for(struct plan *plan, const char *file, bool *first_visit) {
   struct library *library;
   for (library = plan->seen; library; library = library->next_seen) {
     if (strcmp(library->file, file) == 0) return library;
@@ -40,7 +40,7 @@ static struct library *library_for(struct plan *plan, const char *file, bool *is
     bool fits = join_path(library->path, plan->policy->folder, file);
     problem = fits ? read_elf(library->path, &library->facts) : "its path is too long";
   }
-  *is_new = true;
+  *first_visit = true;
   if (!problem) return library;
   refuse(plan, true, "%s/%s cannot be loaded: %s. Check the sandbox with `gpu-sandbox verify`",
          plan->policy->folder, file, problem);
@@ -65,7 +65,8 @@ static enum source visit(struct plan *plan, const char *name, const struct libra
   const struct policy *policy = plan->policy;
   const struct family_rule *family = family_of(policy, name);
   bool is_path = strchr(name, '/') != NULL;
-  if (!family && (!name[0] || is_driver(policy, name) || (is_path && !is_bundled(policy, name)))) {
+  if (!family &&
+      (!name[0] || is_matched(policy, "driver", name) || (is_path && !is_bundled(policy, name)))) {
     return FROM_HOST;
   }
   bool sealed = family && !is_allowed(name);
@@ -78,8 +79,8 @@ static enum source visit(struct plan *plan, const char *name, const struct libra
     return refuse_absent(plan, name, parent, &found);
   }
 
-  bool is_new = false;
-  struct library *library = library_for(plan, found.file, &is_new);
+  bool first_visit = false;
+  struct library *library = library_for(plan, found.file, &first_visit);
   if (!library) return REFUSED;
   const char *own = library->facts.soname, *soname = own ? own : found.file;
   if (sealed && parent && (!own || strcmp(own, name) != 0)) {
@@ -96,7 +97,7 @@ static enum source visit(struct plan *plan, const char *name, const struct libra
     if (!same_contents(plan->loaded, library->path)) return refuse_conflict(plan, library->path);
     copy_text(library->path, sizeof library->path, plan->loaded);
   }
-  if (is_new) return order(plan, library);
+  if (first_visit) return order(plan, library);
   if (!library->ordered) plan->cyclic = true;
   return FROM_SANDBOX;
 }

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.spec.components import Runtime, Variable, load_runtime
+from gpu_sandbox.spec.components import Runtime, Variable
 
 MAX_FLAG_FILE_BYTES = 1 << 16
 _BLANKS = " \t\r\n"
@@ -16,16 +16,12 @@ _FLAGS_THAT_XLA_READS = re.compile(
 )
 
 
-def variables(runtime: Runtime | str) -> tuple[Variable, ...]:
-    return (load_runtime(runtime) if isinstance(runtime, str) else runtime).variables
-
-
 def changes(
-    runtime: Runtime | str, root: Path, environ: Mapping[str, str], seal: str = "plugin"
+    runtime: Runtime, root: Path, environ: Mapping[str, str], seal: str = "plugin"
 ) -> dict[str, str]:
     """The values to lay over `environ` for the sandbox at the absolute path `root`."""
     values = {}
-    for each in variables(runtime):
+    for each in runtime.variables:
         needed = each.when or each.path
         if each.seal in ("", seal) and (not needed or any(root.glob(needed))):
             value = str(root / each.path)

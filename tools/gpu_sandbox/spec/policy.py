@@ -44,6 +44,7 @@ def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] =
         *(("profiler", name) for name in common["PROFILER_FILES"]),
         *(("hooked", name) for name in common["HOOKED_LIBRARIES"]),
         *(("probe", name) for name in common["PLUGIN_PROBES"]),
+        *(("prober", name) for name in common["PROBING_CALLERS"]),
         *_component_rules(runtime),
         *(("tool", path) for path in plugin_tools(runtime)),
         *(("variable", *astuple(variable)) for variable in runtime.variables),
