@@ -14,7 +14,7 @@ from gpu_sandbox.assembly.store import cached, find_store
 from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.cli.main import main
 from tests.outputs.faults import contents, full_disk, in_child, send
-from tests.support import cli, run
+from tests.support import cli, run, shared_library
 from tests.support.index import pip_env
 
 NCCL = "lib/libnccl.so.2"
@@ -77,6 +77,12 @@ def test_another_compiler_is_not_served_from_the_store(assemble, monkeypatch):
     monkeypatch.setenv("CC", "false")
     refused = assemble("a", code=1)
     assert "could not build" in refused.stderr
+
+
+def test_a_sandbox_that_fails_verification_fails_every_time(assemble, tmp_path):
+    plugin = shared_library(tmp_path / "plugin.so")
+    for _ in range(2):
+        assert "GetPjrtApi" in assemble("a", "--plugin", plugin, code=1).stderr
 
 
 def test_runs_at_the_same_time(assemble, store, full_sandbox, tmp_path):

@@ -74,9 +74,21 @@ def cached(label: str, inputs: object, folder: Path, make: Callable[[], Files]) 
     store = find_store()
     if not store:
         return make()
-    described = ascii([inputs, source_fingerprint()])
-    key = hashlib.sha256(described.encode()).hexdigest()
+    key = _key(inputs)
     return store.restore(key, label, folder) or store.save(key, label, make())
+
+
+def check_once(label: str, inputs: object, check: Callable[[], object]) -> None:
+    """Call `check`, which raises if it fails, unless it has passed with the same `inputs`."""
+    store, key = find_store(), _key(inputs)
+    if not (store and store.has(key)):
+        check()
+    if store:
+        store.save(key, label, {})
+
+
+def _key(inputs: object) -> str:
+    return hashlib.sha256(ascii([inputs, source_fingerprint()]).encode()).hexdigest()
 
 
 class Store:
@@ -89,10 +101,14 @@ class Store:
         self.root = root
         self._files, self._entries = root / "files", root / "entries"
 
+    def has(self, key: str) -> bool:
+        """Whether there is an entry, sound or not."""
+        return os.path.exists(self._entries / key)
+
     def restore(self, key: str, label: str, folder: Path) -> Files | None:
         """Link an entry's files into the new `folder`, if the entry is there and sound."""
         listing, files = self._entries / key, {}
-        if not os.path.exists(listing):
+        if not self.has(key):
             return None
         try:
             for path, file in _read(listing).files.items():

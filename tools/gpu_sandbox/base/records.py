@@ -29,6 +29,8 @@ def convert(kind: type[T], value: object, where: str = "", *, ignore_unknown: bo
 
 
 def _convert(kind: Any, value: Any, where: str, ignore_unknown: bool) -> Any:
+    if type(value) is kind:  # Most values are text and numbers, and a lock has thousands.
+        return value
     convert_part = functools.partial(_convert, ignore_unknown=ignore_unknown)
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any:

@@ -1,4 +1,4 @@
-"""The last check of a new sandbox, before it takes the place of the old one."""
+"""The last checks of a new sandbox, before it takes the place of the old one."""
 
 import sys
 from pathlib import Path
@@ -6,15 +6,15 @@ from pathlib import Path
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model import size_limit
 from gpu_sandbox.vendors.interface import verify_directory
-from gpu_sandbox.verify.report import Report, render
 
 
-def accept_sandbox(root: Path, out: Path, max_size: str | None) -> Report:
+def accept_sandbox(root: Path, out: Path, max_size: str | None) -> None:
     """Raise unless the sandbox in `root` verifies and is small enough. Messages call it `out`."""
     report = verify_directory(root)
     if report.problems:
+        from gpu_sandbox.verify.report import render  # Not imported where the store has a verdict.
+
         print(render(report, str(out)), end="", file=sys.stderr)
         raise GpuSandboxError(out, "was not written", "Fix the problems above.")
     if max_size:
         size_limit.check(root, max_size, str(out))
-    return report
