@@ -333,3 +333,15 @@ def test_starlark_and_python_choose_the_same_components(with_tools):
     chosen = json.loads((with_tools.path / "bazel-bin/choices/chosen.json").read_text())
     assert [None if each["error"] else each["names"] for each in chosen] == expected
     assert 50 < expected.count(None) < 500
+
+
+def test_traces_give_what_trim_gives(user, tmp_path):
+    user.write()
+    user.build()
+    trace = user.workspace.write("gpu/run.trace", "# gpu-sandbox trace 1\nlib/libnccl.so.2\n")
+    cli("trim", user.sandbox, "--trace", trace, "--out", tmp_path / "trimmed")
+    user.write('components = ["nccl"], traces = ["run.trace"]')
+    assert "lib/libpjrt_cuda.so" in user.build()["trimmed"]
+    assert_same_tree(user.sandbox, tmp_path / "trimmed")
+    trace.write_text("lib/libcublas.so.13")
+    assert "run.trace: line 1 names 'lib/libcublas.so.13', which is not a file" in user.fails()

@@ -2,13 +2,14 @@
 
 import argparse
 import platform
-import sys
 from pathlib import Path
 
 from gpu_sandbox.assembly.build import Sources, assemble
 from gpu_sandbox.assembly.destination import new_sandbox
+from gpu_sandbox.assembly.store import check_once
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.units import format_size
+from gpu_sandbox.cli.acceptance import accept_sandbox
 from gpu_sandbox.cli.common import add_host_library, add_output, comma_list
 from gpu_sandbox.cli.progress import show_progress
 from gpu_sandbox.model import manifest, size_limit
@@ -16,8 +17,7 @@ from gpu_sandbox.packages.lock import ARCHITECTURES, SEALS
 from gpu_sandbox.spec.choice import Choice
 from gpu_sandbox.spec.components import load_runtime, runtime_names
 from gpu_sandbox.spec.locks import shipped_versions
-from gpu_sandbox.vendors.interface import supply, verify_directory
-from gpu_sandbox.verify.report import render
+from gpu_sandbox.vendors.interface import supply
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -111,13 +111,13 @@ def run(options: argparse.Namespace) -> int:
     with new_sandbox(options.out) as root:
         with show_progress() as progress:
             assemble(supplier, vendor.adapt, root, progress)
-        report = verify_directory(root)
-        if report.problems:
-            print(render(report, str(options.out)), end="", file=sys.stderr)
-            raise GpuSandboxError(options.out, "was not written", "Fix the problems above.")
-        if options.max_size:
-            size_limit.check(root, options.max_size, str(options.out))
         listed = manifest.read(root)
+        # The manifest has every file's hash, so equal manifests get equal verdicts.
+        check_once(
+            f"verification of {listed.title()}",
+            [listed, options.max_size],
+            lambda: accept_sandbox(root, options.out, options.max_size),
+        )
     size = format_size(sum(entry.size for entry in listed.files.values()))
-    print(f"Wrote {options.out}: {listed.title()}, {report.files} files, {size}")
+    print(f"Wrote {options.out}: {listed.title()}, {len(listed.files) + 1} files, {size}")
     return 0
