@@ -1,14 +1,18 @@
 """A folder of fake wheels, among them fake frameworks, and a way to run `lock` on it."""
 
+import argparse
 import os
 import shutil
+import sys
 import tempfile
 import zipfile
 from subprocess import CompletedProcess
 
 import pytest
 
-from gpu_sandbox.cli.main import main
+from gpu_sandbox.base import exits
+from gpu_sandbox.cli.commands import lock as command
+from gpu_sandbox.packages.pip import Pip
 from tests.support import shared_library
 from tests.support.index import pip_env
 from tests.support.toy_cuda import write_wheel
@@ -85,9 +89,16 @@ def lock(tmp_path, wheels, use, monkeypatch, capsys, caplog):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
 
+    # Starting Python and asking pip for its empty settings would take most of each test's time.
+    monkeypatch.setattr(exits, "unwind_on_signals", lambda: None)
+    monkeypatch.setattr(Pip, "_command_and_config", ([sys.executable, "-m", "pip"], ""))
+    parser = argparse.ArgumentParser()
+    command.add_arguments(parser)
+
     def lock(*arguments, code=0):
         caplog.clear()
-        actual, said = main(["lock", *map(str, arguments)]), capsys.readouterr()
+        options = parser.parse_args([*map(str, arguments)])
+        actual, said = exits.exit_code_of(lambda: command.run(options)), capsys.readouterr()
         assert actual == code, said
         assert os.listdir(tmp_path / "tmp") == []
         return CompletedProcess(arguments, actual, said.out, said.err + caplog.text)

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import sys
-import tarfile
 import zipfile
 
 import pytest
@@ -16,8 +15,9 @@ from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.spec.locks import find_lock
 from gpu_sandbox.vendors.cuda.locking import make_lock
 from gpu_sandbox.vendors.cuda.locking.request import Needs, Request, parse_requirement
+from tests.packages.archives import write_archives
 from tests.packages.website import serve_folder
-from tests.support import cli, run, shared_library
+from tests.support import cli, run
 from tests.support.toy_cuda import sha256, write_wheel
 
 PLUGIN = ("--plugin", "13.0.1", "--architecture", "x86_64", "--out", "lock")
@@ -66,6 +66,12 @@ def test_a_bad_request_is_explained_and_keeps_the_old_lock(tmp_path, lock, argum
     assert message in lock(*arguments, "--out", "lock", code=1).stderr
     assert sorted(os.listdir(tmp_path)) == ["lock", "tmp"]
     assert (tmp_path / "lock").read_text() == "old"
+
+
+@pytest.mark.parametrize(("word", "message"), [("--out=x", "what to lock"), ("--for=x", "--out")])
+def test_a_missing_option_is_a_usage_error(word, message):
+    done = cli("lock", word, check=False)
+    assert done.returncode == 2 and message in done.stderr.splitlines()[-1]
 
 
 def test_a_folder_as_output_fails_before_any_work(lock):
@@ -124,6 +130,16 @@ def test_an_update_remembers_the_frameworks(tmp_path, lock):
     assert versions(tmp_path / "lock")["nccl"] == "14.0"
 
 
+def test_a_cut_off_wheel_under_from_is_named_as_the_cause(tmp_path, toy, use):
+    wheels = shutil.copytree(toy.wheels, tmp_path / "wheels")
+    (wheel,) = wheels.glob("nvidia_nccl*")
+    os.truncate(wheel, 100)
+    use(no_index=1)
+    words = ["--lock", toy.lock, "--components", "nccl", "--from", wheels, "--out", "sandbox"]
+    done = cli("assemble", *words, check=False)
+    assert done.returncode == 1 and f"{wheel}: is cut off" in done.stderr
+
+
 def test_a_stray_wheel_of_another_cuda_is_left_to_pip(lock):
     done = lock("--for", "flame", "--for", "boost", "--out", "lock")
     assert "Not locking nvidia-nccl-cu12" in done.stderr
@@ -179,7 +195,7 @@ def test_a_bad_lock_file_is_named(tmp_path, lock, name, text, message):
     assert f"{name}: is not" in said and message in said
 
 
-def test_lock_and_assemble_need_only_uv(tmp_path, lock, index, use, monkeypatch):
+def test_lock_and_assemble_need_only_uv(tmp_path, index, use, monkeypatch):
     """A `pip` that cannot be imported or found stands for a machine without one."""
     (tmp_path / "pip.py").write_text("raise SystemExit(1)")
     (tmp_path / "bin").mkdir()
@@ -188,7 +204,7 @@ def test_lock_and_assemble_need_only_uv(tmp_path, lock, index, use, monkeypatch)
     use()
     monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    command = lock("--for", "flame", "--out", "lock").stdout.splitlines()[-1]
+    command = cli("lock", "--for", "flame", "--out", "lock").stdout.splitlines()[-1]
     assert command == "uv pip install --no-deps flame==2.0 helper==1.0"
     assert "flame" not in downloaded(index) and "nvidia-curand" in downloaded(index)
     cli("assemble", "--lock", "lock", "--out", "sandbox")
@@ -208,35 +224,7 @@ def test_an_index_that_only_uv_can_read_still_gives_the_wheels(index, monkeypatc
 
 @pytest.fixture
 def archives(tmp_path, toy):
-    """A folder laid out like NVIDIA's, whose list has a plain entry and one with variants."""
-    folder, tool = tmp_path / "redist", toy.files["cuda_nvcc"]["bin/ptxas"]
-    tools = ["cudafe++", "fatbinary", "nvcc", "nvcc.profile", "nvlink", "ptxas"]
-    contents = {
-        "cuda_nvcc": {f"bin/{name}": tool for name in tools},
-        "libnvvm": {"nvvm/bin/cicc": tool, "nvvm/libdevice/libdevice.10.bc": b"BC\xc0\xde"},
-        "cuda_compat": {
-            "compat/libcuda.so.1": shared_library(tmp_path / "libcuda.so.1").read_bytes()
-        },
-    }
-    document = {"release_date": "2025-10-09", "release_label": "13.0.2", "release_product": "cuda"}
-    for name, files in contents.items():
-        top = tmp_path / f"{name}-linux-x86_64-13.0.7-archive"
-        for path, data in (files | {"LICENSE": b"A fake licence."}).items():
-            (top / path).parent.mkdir(parents=True, exist_ok=True)
-            (top / path).write_bytes(data)
-        relative = f"{name}/linux-x86_64/{top.name}.tar.xz"
-        (folder / relative).parent.mkdir(parents=True)
-        with tarfile.open(folder / relative, "w:xz", preset=0) as tar:
-            tar.add(top, top.name)
-        data = (folder / relative).read_bytes()
-        entry = {"relative_path": relative, "sha256": sha256(data), "size": str(len(data))}
-        variants = {"cuda12.9": {}, "cuda13.0": {}, "cuda13.4": entry}
-        document[name] = {
-            "version": "13.0.7",
-            "linux-x86_64": variants if name == "cuda_compat" else entry,
-        }
-    (folder / "redistrib_13.0.2.json").write_text(json.dumps(document))
-    return folder
+    return write_archives(tmp_path, toy)
 
 
 def test_archives_are_locked_and_assembled_from_a_server(tmp_path, lock, archives):
