@@ -11,6 +11,7 @@ import argparse
 import importlib.util
 import json
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -67,13 +68,15 @@ class Outcome:
     libraries: list[Path]
     foreign: list[Path]
     decoy_tool_runs: int
+    private_copies: list[str]  # Renamed by a wheel's maker. The seal lets them pass.
 
     def is_sealed(self) -> bool:
         return bool(self.libraries) and not (self.foreign or self.decoy_tool_runs)
 
     def __str__(self) -> str:
-        tools = f", {self.decoy_tool_runs} tool runs" if self.decoy_tool_runs else ""
-        return f"{len(self.foreign)} of {len(self.libraries)}{tools}" if self.report else "fails"
+        counts = {"tool runs": self.decoy_tool_runs, "private": len(self.private_copies)}
+        more = "".join(f", {count} {what}" for what, count in counts.items() if count)
+        return f"{len(self.foreign)} of {len(self.libraries)}{more}" if self.report else "fails"
 
 
 def run_job(setup: Setup, job: str) -> Outcome:
@@ -97,9 +100,12 @@ def run_job(setup: Setup, job: str) -> Outcome:
         tool_runs = len(note.read_text())
     line, _, after = rest.partition("\n")
     report = json.loads(line) if line and not status else {}
-    cuda = [*map(Path, filter(load_runtime("cuda").is_sealed, report.get("mapped", ())))]
+    mapped, is_cuda = report.get("mapped", ()), load_runtime("cuda").is_sealed
+    cuda = [*map(Path, filter(is_cuda, mapped))]
+    renamed = (re.fullmatch(r"(.*)[-.][0-9a-f]{6,}\.so[.0-9]*", path) for path in mapped)
+    private = [match[0] for match in renamed if match and is_cuda(f"{match[1]}.so")]
     foreign = [path for path in cuda if not any(map(path.is_relative_to, setup.own))]
-    outcome = Outcome(report, before + after, cuda, foreign, tool_runs)
+    outcome = Outcome(report, before + after, cuda, foreign, tool_runs, private)
     heading = f"== {job}, {setup.title}: {outcome} {' '.join(map(str, foreign))}"
     print(f"{heading}\n{outcome.output[-3000:]}", file=sys.stderr, flush=True)
     return outcome
@@ -122,6 +128,9 @@ def hiding(wheels: Sequence[Path]) -> list[str]:
 def make_decoy(sandbox: Path, decoy: Path) -> dict[str, str]:
     """A second, working CUDA first on every search path. Its tools leave a note when run."""
     shutil.copytree(sandbox, decoy, ignore=shutil.ignore_patterns("libzmlx*", "libpjrt*", "bin"))
+    for library in (decoy / "lib").glob("*.so*"):
+        library.chmod(0o644)
+        os.truncate(library, library.stat().st_size + 1)  # An exact copy would count as the same.
     (decoy / "bin").mkdir()
     for tool in (sandbox / "bin").iterdir():
         script = f'#!/bin/sh\necho >> "$DECOY_NOTE"\nexec {shlex.quote(str(tool))} "$@"\n'

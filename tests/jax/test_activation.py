@@ -152,6 +152,12 @@ def test_another_version_of_jax_is_told_before_any_load(machine, package, versio
     machine.python(machine.activate + DEVICES, JAX_PLATFORMS="cpu")
 
 
+def test_a_manifest_that_is_damaged_after_the_start_is_named(machine):
+    damage = f"open('{machine.box.root}/manifest.json', 'w').write('[');"
+    result = machine.python(machine.activate + damage + DEVICES, status=1)
+    assert "manifest.json: is not a readable manifest" in result.stderr
+
+
 def test_a_rebuild_of_the_same_jax_passes_in_silence(machine):
     machine.describe(jax="0.11.2")
     machine.install("jaxlib", "0.11.2.1")

@@ -72,3 +72,15 @@ def test_hiding_every_gpu_gives_the_cpu_in_silence(real_sandbox, python, env):
     env = {**env, "CUDA_VISIBLE_DEVICES": ""}
     result = cli("run", real_sandbox, "--", python, "-c", script, env=env)
     assert (result.stdout, result.stderr) == ("cpu\n", "")
+
+
+@pytest.mark.wide
+def test_jax_finds_nvshmem_where_the_sandbox_has_its_device_code(
+    real_sandbox, python, env, tmp_path
+):
+    box = tmp_path / "sandbox"
+    cli("assemble", "--components", "nvshmem_device", "--from", real_sandbox, "--out", box)
+    script = "from jax.experimental.mosaic.gpu import core; print(core.is_nvshmem_available())"
+    env = {**env, "XLA_FLAGS": "--xla_gpu_experimental_enable_nvshmem"}
+    for sandbox, available in ((real_sandbox, False), (box, True)):
+        assert cli("run", sandbox, "--", python, "-c", script, env=env).stdout == f"{available}\n"

@@ -76,8 +76,27 @@ def test_under_the_process_seal_a_missing_library_is_an_error_that_names_its_com
         ("import mine", "ImportError"),
         (f"import ctypes; ctypes.CDLL('{CURAND}')", "OSError"),
     ):
-        last = machine.python(machine.activate + script, status=1).stderr.splitlines()[-1]
+        first, *_, last = machine.python(machine.activate + script, status=1).stderr.splitlines()
         assert last.startswith(error) and "the component libcurand" in last
+        assert first.startswith("Traceback")  # A caller that catches the error sees nothing.
+
+
+def test_under_the_process_seal_children_are_sealed_and_no_second_sandbox_is_taken(
+    machine, tmp_path
+):
+    machine.box.add_launcher("process")
+    machine.describe(seal="process")
+    other = kit.Sandbox(tmp_path, name="other")
+
+    def in_child(script, status):
+        start = f"import subprocess, sys; exit(subprocess.call([sys.executable, '-c', {script!r}]))"
+        return machine.python(machine.activate + start, status=status)
+
+    assert (
+        in_child(f"import ctypes; ctypes.CDLL('{CUBLAS}');" + MAPPED % CUBLAS, 0).stdout == "lib\n"
+    )
+    second = in_child(f"import gpu_sandbox; gpu_sandbox.activate('{other.root}')", 1)
+    assert f"{machine.box.root} is already active" in second.stderr
 
 
 def test_the_small_reader_agrees_with_the_full_one_and_passes_over_damaged_files(machine, tmp_path):

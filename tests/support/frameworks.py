@@ -7,7 +7,7 @@ import shutil
 import sys
 
 from gpu_sandbox.spec.components import load_runtime
-from tests.support import CACHE, ROOT, run, shared_library
+from tests.support import CACHE, ROOT, compile_c, run
 
 is_cuda = load_runtime("cuda").is_sealed
 TORCH = "torch==2.14.1"
@@ -56,7 +56,7 @@ def mapped_cuda(result):
 
 def decoys(sandbox, folder):
     """A folder with an empty library for each of the sandbox's."""
-    empty = shared_library(folder / "empty.so")
+    empty = compile_c(folder / "empty.so", "", "-shared")
     for library in filter(is_cuda, os.listdir(sandbox / "lib")):
         shutil.copy(empty, folder / library)
     return folder

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError, warn
+from gpu_sandbox.launch.loading import VERIFY
 
 _OLDEST = (0, 8, 1)  # Older extension modules lack the functions that register FFI types.
 
@@ -17,12 +18,13 @@ def _release(version: str) -> tuple[int, ...]:
 def _plugin_wheel(root: Path) -> tuple[str, str] | None:
     """The name and version of JAX's wheel that the plugin is from. One of the user's has none."""
     path = root / "manifest.json"
-    components = json.loads(path.read_bytes())["components"] if path.exists() else {}
-    for component in components.values():
-        for package in component.get("packages", ()):
-            if re.fullmatch("jax-.*-pjrt", package["name"]):
-                return package["name"], package["version"]
-    return None
+    try:
+        components = json.loads(path.read_bytes())["components"] if path.exists() else {}
+        packages = [each for entry in components.values() for each in entry.get("packages", ())]
+        wheels = [(each["name"], each["version"]) for each in packages]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise GpuSandboxError(path, "is not a readable manifest", VERIFY) from error
+    return next((wheel for wheel in wheels if re.fullmatch("jax-.*-pjrt", wheel[0])), None)
 
 
 def _installed(packages: list[str]) -> dict[str, str]:

@@ -41,6 +41,7 @@ class Redirect:
 
     def _open(self, name: str) -> str:
         """The path of the library that the process has for `name` from now on."""
+        self._session.refuse_if_absent(name)  # Callers try names that they can do without.
         return loading.loaded(name) or loading.path_of(self._session.open(name))
 
     def _ctypes_dlopen(self, name: str | bytes | os.PathLike[str] | None, mode: int) -> int:

@@ -120,6 +120,15 @@ class Session:
             raise _error(self.root, os.fsdecode(self._dlerror() or b""))
         return int(handle)
 
+    def refuse_if_absent(self, name: str) -> None:
+        """Raise what `open` would for a library that is not bundled, without the line on stderr."""
+        agree = (
+            f"{name}.".startswith(f"{it}.") or it.startswith(f"{name}.")
+            for it in libraries(self.root)
+        )
+        if not any(agree) and not self._entry(os.fsencode(name), _ONLY_IF_LOADED):
+            raise _error(self.root, os.fsdecode(self._dlerror() or b""))
+
     def open_plugin(self, *, need_driver: bool) -> None:
         """Open the driver, where there is one, and then the plugin."""
         if need_driver and self._loader:
