@@ -1,6 +1,7 @@
 """`prune --compress`, judged by Clang's bundler and, in the wide matrix, by a real comgr."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -22,6 +23,7 @@ from tests.rocm.builders import (
 )
 from tests.support import ROOT, cli, compile_c, shared_library
 
+RUNTIME_PACKAGES = [r"libamdhip64-\d+", r"libamd-comgr\d+"]
 GPUS = ["gfx90a:xnack-", "gfx1100"]
 
 
@@ -39,10 +41,10 @@ def tree(tmp_path, objects):
     return source
 
 
-def compress(source, targets="all", check=True, out="out"):
+def compress(source, targets="all", code=0, out="out"):
     options = ["--out", source.with_name(out), "--gpu-targets", targets, "--compress", "--json"]
-    done = cli("prune", source, *options, check=check)
-    return json.loads(done.stdout) if check else done
+    done = cli("prune", source, *options, code=code)
+    return json.loads(done.stdout) if code == 0 else done
 
 
 def test_clang_reads_back_every_byte(tree, objects, tmp_path):
@@ -94,8 +96,8 @@ def test_a_library_that_could_not_read_it_is_refused_and_found_later(tree, tmp_p
 
     for each in (tree, tmp_path / "good"):
         shared_library(each / "lib" / old)
-    done = compress(tree, check=False)
-    assert done.returncode == 1 and f"lib/{old} {reason}" in done.stderr
+    done = compress(tree, code=1)
+    assert f"lib/{old} {reason}" in done.stderr
     assert not (tmp_path / "out").exists()
     assert list(compression.problems(folder.scan(tree).files)) == []
     ((path, cause),) = compression.problems(folder.scan(tmp_path / "good").files)
@@ -106,12 +108,12 @@ def test_a_library_that_could_not_read_it_is_refused_and_found_later(tree, tmp_p
 def test_assemble_compresses_and_verify_finds_a_runtime_that_is_too_old(tmp_path, objects):
     source, out = fake_rocm(tmp_path / "usr"), tmp_path / "out"
     command = ["assemble", "--runtime", "rocm", "--source", source, "--out", out]
-    done = cli(*command, "--compress", check=False)
-    assert done.returncode == 1 and "libamdhip64.so.6 is older than HIP 6.2" in done.stderr
+    done = cli(*command, "--compress", code=1)
+    assert "libamdhip64.so.6 is older than HIP 6.2" in done.stderr
 
     bundled(source / "share/own.co", objects, "--compress")
-    done = cli(*command, check=False)
-    assert done.returncode == 1 and "share/own.co: is compressed, and cannot be" in done.stderr
+    done = cli(*command, code=1)
+    assert "share/own.co: is compressed, and cannot be" in done.stderr
 
     pretend_new_enough(source)
     cli(*command, "--compress")
@@ -123,11 +125,14 @@ def test_assemble_compresses_and_verify_finds_a_runtime_that_is_too_old(tmp_path
 @pytest.mark.wide
 def test_real_runtimes_are_told_apart_and_a_real_comgr_reads_every_byte(tree, objects, tmp_path):
     old = real.locked(tmp_path / "old", "libamdhip64-5")
-    assert "is older than HIP 6.2" in compress(old, check=False).stderr
+    assert "is older than HIP 6.2" in compress(old, code=1).stderr
 
-    names = real.suite("unstable").closure(["libamd-comgr-dev", "libamdhip64-dev"])
-    wanted = [n for n in names if n.startswith("lib") and ("-dev" not in n or "comgr" in n)]
-    root = real.current(tmp_path / "new", "unstable", *wanted, "zlib1g", *HOST_PACKAGES)
+    # These packages' names have a soname's number, which changes in unstable.
+    suite = real.suite("unstable")
+    names = suite.closure(["libamdhip64-dev"])
+    hip, comgr = (next(n for n in names if re.fullmatch(p, n)) for p in RUNTIME_PACKAGES)
+    wanted = [hip, "libamd-comgr-dev", *suite.closure([comgr]), *HOST_PACKAGES]
+    root = real.current(tmp_path / "new", "unstable", *wanted)
     lib = root / "usr/lib/x86_64-linux-gnu"
     assert compression.require_support(folder.scan(lib).files, "unstable") == []
 

@@ -21,9 +21,9 @@ def tree(tmp_path):
     return source
 
 
-def prune(source, targets, *more, check=True):
+def prune(source, targets, *more, code=0):
     output = source.with_name("out")
-    return cli("prune", source, "--out", output, "--gpu-targets", targets, *more, check=check)
+    return cli("prune", source, "--out", output, "--gpu-targets", targets, *more, code=code)
 
 
 def size(folder):
@@ -65,8 +65,7 @@ def test_generic_code_serves_its_gpus(tree):
 
 
 def test_a_target_with_no_kernels_lists_those_there_are(tree):
-    result = prune(tree, "gfx1030,gfx1031", check=False)
-    assert result.returncode == 1
+    result = prune(tree, "gfx1030,gfx1031", code=1)
     assert (
         "has no kernels for gfx1031. Choose from gfx90a, gfx90a:xnack+, gfx90a:xnack-, gfx942, "
         "gfx1010, gfx1030, gfx11-generic."
@@ -113,10 +112,10 @@ def test_links_stay_links_and_never_lead_back(tree, tmp_path):
 @pytest.mark.parametrize(
     ("source", "out", "targets", "message"),
     [
-        ("a tree", "a tree/inner", "gfx1030", "lies in"),
-        ("a tree", "a tree", "gfx1030", "lies in"),
-        ("a tree/ck", "a tree/lib", "gfx1030", "exists already"),
-        ("a tree/ck", "a tree/notes.txt", "gfx1030", "exists already"),
+        ("a tree", "a tree/inner", "gfx1030", "is inside"),
+        ("a tree", "a tree", "gfx1030", "is inside"),
+        ("a tree/ck", "a tree/lib", "gfx1030", "is not empty"),
+        ("a tree/ck", "a tree/notes.txt", "gfx1030", "exists and is not a folder"),
         ("absent", "out", "gfx1030", "is not a folder"),
         ("a tree/bin", "out", "gfx1030", "no code objects at all"),
         ("a tree", "out", "MI300X", "is not a GPU target"),
@@ -125,11 +124,17 @@ def test_links_stay_links_and_never_lead_back(tree, tmp_path):
 )
 def test_mistakes_change_nothing(tree, tmp_path, source, out, targets, message):
     before = listing(tmp_path)
-    result = cli("prune", source, "--out", out, "--gpu-targets", targets, check=False, cwd=tmp_path)
-    assert result.returncode == 1 and message in result.stderr
+    result = cli("prune", source, "--out", out, "--gpu-targets", targets, code=1, cwd=tmp_path)
+    assert message in result.stderr
     assert listing(tmp_path) == before
 
 
 def test_a_pipe_is_refused_and_not_read(tree):
     os.mkfifo(tree / "pipe")
-    assert "device, socket or pipe" in prune(tree, "gfx1030", check=False).stderr
+    assert "device, socket or pipe" in prune(tree, "gfx1030", code=1).stderr
+
+
+def test_compressing_alone_needs_no_targets_but_one_of_the_two_is_needed(tree):
+    command = ["prune", tree, "--out", tree.with_name("out")]
+    assert "give --gpu-targets, --compress or both" in cli(*command, code=2).stderr
+    assert "compressed 8 files" in cli(*command, "--compress").stdout

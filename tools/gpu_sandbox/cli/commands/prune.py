@@ -17,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gpu-targets",
         "--gpu_targets",
-        required=True,
         action="append",
         metavar="LIST",
         help="the GPUs to keep, as gfx90a:xnack-,gfx1100, or `all`",
@@ -36,9 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if not "".join(options.gpu_targets).strip(" ,;"):  # As from a shell variable that is unset.
+    if not options.gpu_targets and not options.compress:
+        options.usage_error("give --gpu-targets, --compress or both")
+    lists = options.gpu_targets or ["all"]
+    if not "".join(lists).strip(" ,;"):  # As from a shell variable that is unset.
         raise GpuSandboxError("--gpu-targets", "is empty", "Name the GPUs to keep, or `all`.")
-    gpus = targets.parse_list(options.gpu_targets)
+    gpus = targets.parse_list(lists)
     report = prune(
         options.directory,
         options.out,

@@ -77,7 +77,7 @@ class _DamageError(Exception):
 
 
 @contextlib.contextmanager
-def _reported(path: Path) -> Iterator[None]:
+def _damage_reported(path: Path) -> Iterator[None]:
     try:
         yield
     except (_DamageError, zlib.error, zstandard.ZstdError) as error:
@@ -96,7 +96,7 @@ def is_compressed(path: Path) -> bool:
 
 def read(path: Path) -> Bundle:
     """Read the table of the bundle at `path`, unpacking no more than that takes."""
-    with open(path, "rb") as stream, _reported(path):
+    with open(path, "rb") as stream, _damage_reported(path):
         file_size = path.stat().st_size
         compression, end = _read_compression(stream, path, file_size)
         contents = _inflated(stream, compression) if compression else stream
@@ -109,7 +109,7 @@ def read(path: Path) -> Bundle:
     return Bundle(path, entries, compression, has_more)
 
 
-def _take(stream: IO[bytes], count: int) -> bytes:
+def _read_exactly(stream: IO[bytes], count: int) -> bytes:
     data = stream.read(count)
     if len(data) < count:
         raise _DamageError("it is cut off")
@@ -118,7 +118,7 @@ def _take(stream: IO[bytes], count: int) -> bytes:
 
 def _read_compression(stream: IO[bytes], path: Path, size: int) -> tuple[Compression | None, int]:
     """The compression header, if there is one, and where the compressed data ends."""
-    magic, version, method = _COMMON.unpack(_take(stream, _COMMON.size))
+    magic, version, method = _COMMON.unpack(_read_exactly(stream, _COMMON.size))
     if magic != COMPRESSED_MAGIC:
         stream.seek(0)
         return None, size
@@ -129,7 +129,7 @@ def _read_compression(stream: IO[bytes], path: Path, size: int) -> tuple[Compres
             f"method {method})",
             "Upgrade rules_gpu_sandbox, or leave the file out.",
         )
-    *total, unpacked, _ = _SIZES[version].unpack(_take(stream, _SIZES[version].size))
+    *total, unpacked, _ = _SIZES[version].unpack(_read_exactly(stream, _SIZES[version].size))
     if unpacked > MAX_UNPACKED_BYTES:
         limit = format_size(MAX_UNPACKED_BYTES)
         raise GpuSandboxError(path, f"unpacks to more than {limit}", "Leave the file out.")
@@ -163,17 +163,17 @@ def _inflated(stream: IO[bytes], compression: Compression) -> IO[bytes]:
 
 
 def _read_table(stream: IO[bytes]) -> tuple[Entry, ...]:
-    if _take(stream, len(PLAIN_MAGIC)) != PLAIN_MAGIC:
+    if _read_exactly(stream, len(PLAIN_MAGIC)) != PLAIN_MAGIC:
         raise _DamageError("it does not start with a table of entries")
-    count = int.from_bytes(_take(stream, 8), "little")
+    count = int.from_bytes(_read_exactly(stream, 8), "little")
     if count > _MAX_ENTRIES:
         raise _DamageError(f"it claims {count} entries")
     entries = []
     for _ in range(count):
-        offset, size, length = _ENTRY.unpack(_take(stream, _ENTRY.size))
+        offset, size, length = _ENTRY.unpack(_read_exactly(stream, _ENTRY.size))
         if length > _MAX_NAME:
             raise _DamageError(f"an entry's name claims {length} bytes")
-        entries.append(Entry(_take(stream, length).decode("latin-1"), offset, size))
+        entries.append(Entry(_read_exactly(stream, length).decode("latin-1"), offset, size))
     return tuple(entries)
 
 
@@ -183,13 +183,13 @@ def _table_size(entries: Sequence[Entry]) -> int:
 
 def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
     for done in range(0, size, CHUNK):
-        yield _take(stream, min(CHUNK, size - done))
+        yield _read_exactly(stream, min(CHUNK, size - done))
 
 
 @contextlib.contextmanager
 def unpacked(bundle: Bundle) -> Iterator[IO[bytes]]:
     """A seekable stream in which the entries' offsets hold."""
-    with open(bundle.path, "rb") as stream, _reported(bundle.path):
+    with open(bundle.path, "rb") as stream, _damage_reported(bundle.path):
         if not bundle.compression:
             yield stream
             return
@@ -247,19 +247,19 @@ def _plain_chunks(members: Sequence[_Member], placed: Sequence[Entry]) -> Iterat
         position = after.offset + after.size
 
 
-def _compress(chunks: Iterator[bytes], size: int, like: Compression, output: IO[bytes]) -> None:
-    layout = _SIZES[like.version]
+def _compress(chunks: Iterator[bytes], size: int, form: Compression, output: IO[bytes]) -> None:
+    layout = _SIZES[form.version]
     deflater = (
         zlib.compressobj()
-        if like.method == _ZLIB
+        if form.method == _ZLIB
         else zstandard.ZstdCompressor(level=9).compressobj(size)
     )
     digest = hashlib.md5(usedforsecurity=False)
-    output.write(_COMMON.pack(COMPRESSED_MAGIC, like.version, like.method) + bytes(layout.size))
+    output.write(_COMMON.pack(COMPRESSED_MAGIC, form.version, form.method) + bytes(layout.size))
     for chunk in chunks:
         digest.update(chunk)
         output.write(deflater.compress(chunk))
     output.write(deflater.flush())
-    sizes = (size,) if like.version == 1 else (output.tell(), size)
+    sizes = (size,) if form.version == 1 else (output.tell(), size)
     output.seek(_COMMON.size)
     output.write(layout.pack(*sizes, digest.digest()[:8]))

@@ -61,12 +61,12 @@ def _plan_data(
         result.notes.append(f"{unread[0]}: indexes in this encoding are kept whole")
 
 
-def _without_code(gpus: Sequence[Target], built: set[Target]) -> str:
+def _gpus_without_code(gpus: Sequence[Target], built: set[Target]) -> str:
     return ", ".join(names(gpu for gpu in gpus if not any(each.runs_on(gpu) for each in built)))
 
 
 def _require_kernels(gpus: Sequence[Target], available: set[Target], subject: str) -> None:
-    if lacking := _without_code(gpus, available):
+    if lacking := _gpus_without_code(gpus, available):
         raise GpuSandboxError(
             subject,
             f"has no kernels for {lacking}",
@@ -129,7 +129,7 @@ def _drop_library_without_kernels(
     """One library of several may lack a GPU, as hipBLASLt does gfx1030, and the rest still work."""
     here = [each for path, each in code.items() if path.rpartition("/")[0] == library.folder]
     built = {target for each in here for target in each.targets}
-    if lacking := _without_code(gpus, built):
+    if lacking := _gpus_without_code(gpus, built):
         result.notes.append(f"{library.folder or '.'}: has no kernels for {lacking}")
         if not any(each.runs_on(gpu) for each in built for gpu in gpus):
             paths = {library.path_of(name) for name in library.sources}

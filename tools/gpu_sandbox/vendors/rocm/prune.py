@@ -31,7 +31,7 @@ class Report:
     compressed: list[str]
     relocated: list[str]
     notes: list[str]
-    problems: list[str]  # What Tensile can pick and not launch, as it could not in the source.
+    problems: list[str]  # Solutions that Tensile can pick but not launch. The source had them too.
 
 
 def prune(
@@ -44,12 +44,13 @@ def prune(
 ) -> Report:
     """Make the new folder `output` from `source`, which is only read."""
     listing = folder.scan(source)
-    _check_output(source, output)
-    plan = kernels.plan(listing.files, gpus, str(source), compress=compress)
-    kept = {path: file for path, file in listing.files.items() if path not in plan.dropped}
-    tree = relocate.Tree([*listing.files, *listing.inner_links])
-    texts = relocate.plan(kept, tree) if relocating else {}
+    if Path(os.path.realpath(output)).is_relative_to(os.path.realpath(source)):
+        raise GpuSandboxError(output, f"is inside {source}", "Write to a new folder outside it.")
     with atomic.new_directory(output) as partial:
+        plan = kernels.plan(listing.files, gpus, str(source), compress=compress)
+        kept = {path: file for path, file in listing.files.items() if path not in plan.dropped}
+        tree = relocate.Tree([*listing.files, *listing.inner_links])
+        texts = relocate.plan(kept, tree) if relocating else {}
         for path, file in kept.items():
             write_file(file, partial / path, plan.rewritten.get(path) or texts.get(path))
         for path in listing.empty_folders:
@@ -57,7 +58,7 @@ def prune(
         _write_links(listing, source, partial)
         if manifest.NAME in kept and (source / "lib" / load_runtime("rocm").shim).exists():
             _update_manifest(source, partial, plan.dropped, edits_made(plan, texts, gpus))
-        # Checked before it appears, so that a damaged index leaves no output.
+        # Checked before the folder is moved into place, so a damaged index leaves no output.
         problems = _tensile_problems(source, partial, kept) if gpus else []
         size = sum((partial / path).stat().st_size for path in kept)
     return Report(
@@ -82,13 +83,6 @@ def _tensile_problems(source: Path, output: Path, paths: Iterable[str]) -> list[
     except GpuSandboxError as error:
         original = source / Path(error.subject).relative_to(output)
         raise GpuSandboxError(original, error.cause, error.remedy) from error
-
-
-def _check_output(source: Path, output: Path) -> None:
-    if Path(os.path.realpath(output)).is_relative_to(os.path.realpath(source)):
-        raise GpuSandboxError(output, f"lies in {source}", "Write to a new folder outside it.")
-    if os.path.lexists(output) and not (output.is_dir() and not os.listdir(output)):
-        raise GpuSandboxError(output, "exists already", "Name a new folder, or remove this one.")
 
 
 def write_file(source: Path, target: Path, contents: kernels.Writer | bytes | None) -> None:
@@ -133,7 +127,7 @@ def edits_made(
 def _update_manifest(
     source: Path, output: Path, dropped: set[str], edits: Mapping[str, Mapping[str, Any]]
 ) -> None:
-    """A pruned sandbox is a sandbox too."""
+    """Keep the manifest true, so that a pruned sandbox still verifies."""
     old = manifest.read(source)
     files = {path: entry for path, entry in old.files.items() if path not in dropped}
     for path in edits.keys() & files.keys():

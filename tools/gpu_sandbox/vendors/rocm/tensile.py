@@ -40,7 +40,7 @@ class Library:
         return posixpath.join(self.folder, name)
 
     def walk(self, processor: str | None) -> list[str]:
-        """The index files that `processor` (None: any GPU) comes to, whether they exist or not."""
+        """The index files that `processor` (None: any GPU) reaches, whether they exist or not."""
         roots = self.roots.items()
         names = [name for name, gpu in roots if not processor or not gpu or covers(gpu, processor)]
         for name in names:
@@ -50,7 +50,7 @@ class Library:
         return names
 
     def users(self, processors: Iterable[str]) -> dict[str, list[str]]:
-        """The indexes that `processors` come to, each with those of them that do."""
+        """For each index that any of `processors` reaches, the processors that reach it."""
         found: dict[str, list[str]] = {}
         for processor in processors:
             for name in self.walk(processor):
@@ -88,8 +88,8 @@ def _is_root_name(name: str) -> bool:
 
 
 def _roots(indexes: Mapping[str, Index]) -> dict[str, str | None]:
-    # Only its name tells whom a root is for: each has the same catch-all row, and that of a GPU
-    # with no tuned kernels has no other.
+    # Only a root's file name tells which GPU it is for. Every root has the same catch-all row, and
+    # the root of a GPU with no tuned kernels has no other row.
     parts = {part + SUFFIX for index in indexes.values() for part in index.reach(None).parts}
     return {
         name: _gpu_in_name(name)

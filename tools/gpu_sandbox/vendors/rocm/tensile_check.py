@@ -25,7 +25,7 @@ def problems(files: Mapping[str, Path]) -> Iterator[Problem]:
         found_here: list[Problem] = []
         for processor, modes in _gpus(library, code).items():
             found_here += _check_gpu(library, code, processor, modes)
-        # A fault in a shared index would otherwise be told once for each GPU.
+        # A fault in a shared index would otherwise be reported once for each GPU.
         yield from dict.fromkeys(found_here)
     checked |= {posixpath.dirname(p) for p in files if p.endswith(tensile.UNREAD_SUFFIXES)}
     for folder in sorted({posixpath.dirname(p) for p in files if _is_tensile_code(p)} - checked):
