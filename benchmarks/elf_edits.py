@@ -38,12 +38,6 @@ binary.add(lief.ELF.DynamicEntryRpath("$ORIGIN"))
 binary.add_library({SHIM!r})
 binary.write(output)
 """
-AS_BAZEL_DOES = """
-import sys
-sys.path[:0] = sys.argv[1:3]
-from gpu_sandbox.cli.main import main
-sys.exit(main(sys.argv[3:]))
-"""
 
 
 class Bench:
@@ -87,8 +81,8 @@ class Bench:
         }
         paths = {"src": source, "out": self.output, "stamp": self.scratch / "stamp"}
         request.write_text(json.dumps({**paths, "edits": edits}, default=str))
-        python = [sys.executable, "-I", "-B", "-S", "-c", AS_BAZEL_DOES]
-        start = [*python, str(sources), sysconfig.get_path("purelib"), "_action"]
+        launcher = shutil.copy(PACKAGE.parent / "launch.py", sources)
+        start = [sys.executable, "-I", "-B", "-S", str(launcher), sysconfig.get_path("purelib")]
         return [
             self.contender("the rule's edit action", [*start, "patchelf", request]),
             Contender("the rule's validation action", [*start, "patchelf_check", request]),

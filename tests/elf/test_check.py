@@ -19,7 +19,7 @@ from tests.elf.kit import (
     rewrite_segments,
     section,
 )
-from tests.support import ROOT, cli, run, shared_library
+from tests.support import ROOT, run, shared_library
 
 ONE_EACH = {
     "soname": "other.so",
@@ -129,7 +129,8 @@ def test_the_actions(bulky, tmp_path):
     def action(name, edits):
         request = {"src": str(bulky), "out": "out.so", "stamp": "stamp", "edits": edits}
         (tmp_path / "request.json").write_text(json.dumps(request))
-        return cli("_action", name, "request.json", cwd=tmp_path, check=False).returncode
+        launch = (sys.executable, ROOT / "tools/launch.py", "", name, "request.json")
+        return run(*launch, cwd=tmp_path, check=False).returncode
 
     assert action("patchelf", {}) == 0
     assert (tmp_path / "out.so").read_bytes() == bulky.read_bytes()

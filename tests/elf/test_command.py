@@ -141,7 +141,8 @@ def test_a_debug_only_file_is_passed_over(flags, originals, command, tmp_path):
 def test_every_flag_of_patchelf_is_offered_or_explained(command, library):
     theirs = set(re.findall(r"\[(--[\w-]+)", run(PATCHELF, "--help").stderr))
     assert theirs - set(command("--help").stdout.split()) == {"--build-resolution-cache"}
-    assert "not supported" in command("--build-resolution-cache", library).stderr
+    done = command("--build-resolution-cache", library)
+    assert (done.returncode, "not supported" in done.stderr) == (1, True)
 
 
 def test_the_version_reads_as_patchelfs():

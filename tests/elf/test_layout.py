@@ -370,7 +370,7 @@ def test_a_missing_stack_header_is_added(spare, tmp_path, call):
 def test_no_default_lib_takes_effect(program):
     edit(program, no_default_lib=True)
     assert re.search(r"Flags:.* NODEFLIB PIE", readelf(program, "--dynamic"))
-    assert "libc.so.6: cannot open" in run(program, check=False, env={}).stderr
+    assert "libc.so.6: cannot open" in run(program, code=127, env={}).stderr
 
 
 def test_names_need_not_be_utf8(library):

@@ -99,11 +99,11 @@ def test_the_kernel_stops_the_write_part_way(library, tmp_path):
     size = len(before) + 100
     result = cli(
         *("patchelf", "--set-rpath", LONG_PATH, library),
-        check=False,
+        code=1,
         env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
     )
-    assert (result.returncode, "file too large" in result.stderr) == (1, True)
+    assert "file too large" in result.stderr
     assert (library.read_bytes(), list(tmp_path.iterdir())) == (before, [library])
 
 

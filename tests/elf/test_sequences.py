@@ -3,9 +3,12 @@
 import os
 import sys
 
+import pytest
+
 from tests.support import ROOT, run
 
 
+@pytest.mark.slow
 def test_random_sequences_pass_the_check_run_and_survive_strip():
     env = {**os.environ, "PYTHONPATH": str(ROOT / "tools")}
     report = run(sys.executable, ROOT / "scripts/random_elf_edits.py", "--count", 240, env=env)

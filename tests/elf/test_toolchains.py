@@ -124,6 +124,7 @@ func main() { syscall.Write(1, []byte("go ran")) }
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["exe", "pie"])
 def test_go_programs_run(mode, tmp_path, tmp_path_factory):
     # Go's own linker puts the section headers right after the program headers.
