@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "checked", "minimum_of")
+load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "minimum_of", "parse_or_fail")
 load("//runtimes/cuda/private:capability_names.bzl", "sm_name")
 load(":component.bzl", "path_in_package")
 load(":embedded_kernels.bzl", "embed_kernels", "embedding_features", "kernel_context")
@@ -11,13 +11,13 @@ load(":tool.bzl", "TOOLCHAIN")
 
 visibility("//rules")
 
-def _choose(ctx, context):
+def _cubins_and_ptx(ctx, context):
     """The capabilities for cubins and for PTX."""
-    listed = ctx.attr._flag[CudaCapabilitiesInfo] if ctx.attr.capabilities == ["flag"] else checked(ctx.label, ctx.attr.capabilities)
+    listed = ctx.attr._flag[CudaCapabilitiesInfo] if ctx.attr.capabilities == ["flag"] else parse_or_fail(ctx.label, ctx.attr.capabilities)
     if ctx.attr.ptx == "lowest":
         ptx = listed.ptx or listed.capabilities[:1]
     else:
-        ptx = [] if ctx.attr.ptx.lower() == "none" else checked(ctx.label, [ctx.attr.ptx]).capabilities
+        ptx = [] if ctx.attr.ptx.lower() == "none" else parse_or_fail(ctx.label, [ctx.attr.ptx]).capabilities
         if len(ptx) > 1:
             fail("\n%s: `ptx` is one capability, not %r. Mark more in `capabilities`, as in 9.0+PTX." % (ctx.label, ctx.attr.ptx))
     if not listed.capabilities and not ptx:
@@ -26,7 +26,7 @@ def _choose(ctx, context):
 
 def _cuda_kernels_impl(ctx):
     context = kernel_context(ctx)
-    capabilities, ptx = _choose(ctx, context)
+    capabilities, ptx = _cubins_and_ptx(ctx, context)
     host = host_compiler(ctx, find_cc_toolchain(ctx), embedding_features(ctx))
 
     images = {source: {} for source in ctx.files.srcs}
@@ -50,7 +50,7 @@ The header `<name>.h` declares `<name>_<source>`, a `gpu_kernels`, for each sour
 """,
     attrs = NVCC_ATTRS | {
         "capabilities": attr.string_list(
-            doc = "Those to build cubins for. By default, those of `--//runtimes/cuda:capabilities`. `[]` builds PTX alone.",
+            doc = "The capabilities to build cubins for. By default, those of `--//runtimes/cuda:capabilities`. `[]` builds PTX alone.",
             default = ["flag"],
         ),
         "copts": attr.string_list(doc = "More flags for nvcc, one word each."),

@@ -3,7 +3,7 @@
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "checked", "gencode_flags", "minimum_of")
+load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "gencode_flags", "minimum_of", "parse_or_fail")
 load(":component.bzl", "path_in_repository")
 load(":embedded_kernels.bzl", "embedding_features", "kernel_context")
 load(":nvcc.bzl", "NVCC_ATTRS", "compile_source", "host_compiler", "run_nvcc")
@@ -44,7 +44,7 @@ def _check_attributes(ctx):
 
 def _gencode(ctx, context):
     # rules_cuda writes compute_80:sm_80,sm_86.
-    listed = checked(ctx.label, [each.replace(":", ",") for each in ctx.attr.archs])
+    listed = parse_or_fail(ctx.label, [each.replace(":", ",") for each in ctx.attr.archs])
     if not listed.capabilities:
         listed = ctx.attr._flag[CudaCapabilitiesInfo]
     return gencode_flags(*at_least(ctx.label, minimum_of(context), listed.capabilities, listed.ptx or listed.capabilities[:1]))

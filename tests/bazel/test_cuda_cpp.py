@@ -17,6 +17,10 @@ LOADS = """
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_shared_library", "cc_test")
 load("@rules_gpu_sandbox//rules:cuda_library.bzl", "cuda_library")
 """
+OWN_COMPONENT = f"""
+cuda = use_extension("{CUDA}:extensions.bzl", "cuda")
+cuda.component(name = "libown", families = ["libown"], path = "own")
+"""
 # The driver, should the machine have one, then shows no GPU.
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -27,7 +31,7 @@ def module(workspace):
     ignore = shutil.ignore_patterns(".bazel*", "bazel-*")
     shutil.copytree(example, workspace.path, dirs_exist_ok=True, ignore=ignore)
     text = (example / "MODULE.bazel").read_text()
-    workspace.write("MODULE.bazel", text.replace('"../.."', f'"{ROOT}"'))
+    workspace.write("MODULE.bazel", text.replace('"../.."', f'"{ROOT}"') + OWN_COMPONENT)
     with open(workspace.path / ".bazelrc", "a") as file:
         file.write(f"build {CUDA.replace('@', '--@')}:capabilities=9.0\n")
     return workspace
@@ -69,27 +73,24 @@ def test_a_program_fetches_only_its_components_and_starts_sealed_with_no_driver(
     assert not [path for path in started if path.startswith(str(tmp_path))]
 
 
-def test_a_copied_program_sends_the_dlopen_of_each_link_target_through_the_shim(module, tmp_path):
-    """NVRTC compiles with no driver, and looks for one on the way."""
+def test_what_a_linked_library_opens_is_sealed_even_in_a_declared_component(module, tmp_path):
+    source = "#include <dlfcn.h>\nint opens(const char *name) { return !!dlopen(name, RTLD_NOW); }"
+    shared_library(module.path / "own/lib/libown.so.1", source)
+    module.write("own/include/own.h", "int opens(const char *name);")
     out = package(
         module,
-        "rtc",
-        f'cc_test(name = "rtc", srcs = ["main.c"], deps = ["{CUDA}:cuda_cudart", "{CUDA}:cuda_nvrtc"])',
-        main_c="""#include <nvrtc.h>
-int main(void) {
-  nvrtcProgram program;
-  return nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0) ||
-         nvrtcCompileProgram(program, 0, 0);
-}""",
+        "opens",
+        f'cc_test(name = "opens", srcs = ["main.c"], deps = ["{CUDA}:libown"])',
+        main_c="""#include <own.h>
+int main(void) { return !opens("libcudart.so") || opens("libcufftw.so.12"); }""",
     )
-    shared_library(tmp_path / "decoys/libnvrtc-builtins.so.13.0")
-    env = {"LD_LIBRARY_PATH": str(tmp_path / "decoys"), "GPU_SANDBOX_LOG": "1"}
-    module.bazel("test", f"--test_env=LD_LIBRARY_PATH={tmp_path}/decoys", "//rtc")
+    decoys = shared_library(tmp_path / "decoys/libcufftw.so.12").parent
+    module.bazel("test", f"--test_env=LD_LIBRARY_PATH={decoys}", "//opens")
 
-    shutil.copy(out / "rtc", tmp_path)
-    shutil.copytree(out / "rtc.runfiles", tmp_path / "rtc.runfiles")
-    said = run(tmp_path / "rtc", env=env).stderr
-    assert re.search(rf"{tmp_path}/rtc.runfiles/\S+/libnvrtc.so.13 asked for libcuda", said)
+    shutil.copy(out / "opens", tmp_path)
+    shutil.copytree(out / "opens.runfiles", tmp_path / "opens.runfiles")
+    said = run(tmp_path / "opens", env={"LD_LIBRARY_PATH": str(decoys)}).stderr
+    assert f"libcufftw.so.12, which is not in {tmp_path}/opens.runfiles" in said
 
 
 def test_the_example_builds(module):
@@ -217,3 +218,31 @@ cuda_library(name = "newer", srcs = ["k.cu"], host_copts = ["-U__GNUC__", "-D__G
     assert (
         len(re.findall(r"does not support the C\+\+ toolchain's compiler, /\S+ \(gcc", said)) == 1
     )
+
+
+@pytest.mark.wide
+def test_the_large_components_link_together_and_start_with_no_driver(module, tmp_path):
+    names = ["cuda_cupti", "cudnn", "libcufile", "nccl", "nvshmem"]
+    out = package(
+        module,
+        "large",
+        f'cc_binary(name = "large", srcs = ["main.cc"], deps = {[f"{CUDA}:{n}" for n in names]})',
+        main_cc="""#include <cudnn.h>
+#include <cufile.h>
+#include <cupti.h>
+#include <nccl.h>
+#include <cstdio>
+int main() {
+  int nccl;
+  ncclGetVersion(&nccl);
+  printf("%zu %d\\n", cudnnGetVersion(), nccl);
+}""",
+    )
+    module.bazel("build", "//large")
+    (folder,) = out.glob("large.runfiles/*/_solib_*/gpu_sandbox_cuda")
+    assert {"libcufile_rdma.so.1", "nvshmem_bootstrap_uid.so.3"} <= set(os.listdir(folder))
+    for name in os.listdir(folder):
+        shared_library(tmp_path / name)
+    result = run(out / "large", env={"LD_LIBRARY_PATH": str(tmp_path), "LD_DEBUG": "libs"})
+    assert result.stdout == "91900 22809\n"
+    assert f"calling init: {tmp_path}" not in result.stderr

@@ -20,9 +20,9 @@ _CASES = [
     (_read("sm_110", "12.9"), "CUDA 12.9 cannot build sm_110 (Blackwell)."),
     (_read("10.0f", "12.8"), "CUDA 12.8 cannot build 10.0f (Blackwell)."),
     (_read("10.7", "13.10"), "10.7 |"),
-    (_read("8.6a 9.0f"), '"8.6a" is no compute capability. "9.0f" is no compute capability.'),
-    (_read("9"), '"9" is no compute capability.'),
-    (_read("+PTX"), '"+PTX" is no compute capability.'),
+    (_read("8.6a 9.0f"), 'Unknown compute capability "8.6a". Unknown compute capability "9.0f".'),
+    (_read("9"), 'Unknown compute capability "9".'),
+    (_read("+PTX"), 'Unknown compute capability "+PTX".'),
     (" ".join(default_capabilities("13.0")), "7.5 8.0 8.6 8.8 8.9 9.0 10.0 10.3 12.0 12.1"),
     (" ".join(default_capabilities("12.9")), "5.0 5.2 6.0 6.1 7.0 7.5 8.0 8.6 8.9 9.0 10.0 10.3 12.0 12.1"),
 ]

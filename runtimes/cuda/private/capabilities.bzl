@@ -5,6 +5,8 @@ load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":capability_names.bzl", "default_capabilities", "order", "parse", "sm_name")
 
+visibility(["//rules/...", "//runtimes/cuda/..."])
+
 CudaCapabilitiesInfo = provider(
     doc = "A build's compute capabilities. `//runtimes/cuda:capabilities` has it.",
     fields = {
@@ -18,7 +20,7 @@ CudaCapabilitiesInfo = provider(
 # A define reaches every dependent through any cc_library, which a provider would not.
 _MINIMUM = "GPU_SANDBOX_MINIMUM_CAPABILITY="
 
-def checked(label, items):
+def parse_or_fail(label, items):
     """`parse` for the locked CUDA, failing on behalf of the target `label`.
 
     Args:
@@ -78,7 +80,7 @@ def _providers(capabilities, ptx):
     ]
 
 def _flag_impl(ctx):
-    parsed = checked("--%s" % ctx.label, ctx.build_setting_value)
+    parsed = parse_or_fail("--%s" % ctx.label, ctx.build_setting_value)
     capabilities = parsed.capabilities or default_capabilities(CUDA_VERSION)
     return _providers(capabilities, parsed.ptx or capabilities[:1])
 

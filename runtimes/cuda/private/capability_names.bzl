@@ -2,6 +2,8 @@
 
 load("//runtimes/cuda:capabilities.bzl", "CAPABILITIES")
 
+visibility(["//rules/...", "//runtimes/cuda/...", "//tests/kernels"])
+
 def _numbers(version):
     return [int(part) for part in version.rstrip("af").split(".")]
 
@@ -23,7 +25,7 @@ def default_capabilities(cuda):
     """Each plain capability that the release `cuda` supports, Jetson aside."""
     return [name for name, row in CAPABILITIES.items() if _is_supported(name, cuda) and not row.get("jetson")]
 
-def _meaning(word, cuda):
+def _capabilities_named_by(word, cuda):
     """The capabilities that one word stands for; none if it is not understood."""
     named = [name for name, row in CAPABILITIES.items() if row["architecture"].lower() == word and not row.get("jetson")]
     if named:
@@ -52,9 +54,9 @@ def parse(items, cuda):
     capabilities, ptx, errors = {}, {}, []
     for given in [word for word in text.split(" ") if word]:
         word = given.lower().removesuffix("+ptx")
-        meant = _meaning(word, cuda)
+        meant = _capabilities_named_by(word, cuda)
         if not meant:
-            errors.append("%r is no compute capability." % given)
+            errors.append("Unknown compute capability %r." % given)
         elif not _is_supported(meant[-1], cuda):
             errors.append("CUDA %s cannot build %s (%s)." % (cuda, given, CAPABILITIES[meant[-1].rstrip("af")]["architecture"]))
         else:
