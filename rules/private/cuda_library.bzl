@@ -134,8 +134,14 @@ def _cuda_library_impl(ctx):
 
         # With no sources, nothing would refer to it before a dependency's own came up.
         libraries.append(_archive(cc, ctx.label.name + ".device_link", [linked], alwayslink = not objects))
-        runtime.append(cc_common.create_library_to_link(static_library = _device_runtime(ctx), **cc))
-    linker_input = cc_common.create_linker_input(owner = ctx.label, libraries = depset(libraries + runtime), user_link_flags = ctx.attr.host_linkopts)
+        runtime.append(_device_runtime(ctx))
+    linker_input = cc_common.create_linker_input(
+        owner = ctx.label,
+        libraries = depset(libraries),
+        # As a library, cc_shared_library would link all of the device runtime, used or not.
+        user_link_flags = [file.path for file in runtime] + ctx.attr.host_linkopts,
+        additional_inputs = depset(runtime),
+    )
     own = CcInfo(compilation_context = context, linking_context = cc_common.create_linking_context(linker_inputs = depset([linker_input])))
     deps = ctx.attr.deps + [ctx.attr._cudart]
     return [
