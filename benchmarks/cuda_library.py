@@ -33,15 +33,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        # The example finds the rules and Bazel's stand-in modules two folders up.
-        checkout = Path(scratch, "checkout")
-        checkout.mkdir()
-        for entry in ROOT.iterdir():
-            if entry.name != "examples" and not entry.name.startswith("bazel-"):
-                (checkout / entry.name).symlink_to(entry)
-        ignore = shutil.ignore_patterns("bazel-*")
-        module = shutil.copytree(ROOT / "examples", checkout / "examples", ignore=ignore)
-        module /= "cuda_cpp"
+        module, ignore = Path(scratch, "module"), shutil.ignore_patterns("bazel-*")
+        shutil.copytree(ROOT / "examples/cuda_cpp", module, ignore=ignore)
+        shutil.copy(ROOT / "examples/offline.bazelrc", module / ".bazelrc")
+        for path in (module / ".bazelrc", module / "MODULE.bazel"):
+            path.write_text(path.read_text().replace("../..", str(ROOT)))
 
         def change_sources() -> None:
             for source in SOURCES:
