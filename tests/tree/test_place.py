@@ -2,8 +2,8 @@ import errno
 import json
 import os
 import resource
-import sys
 import stat
+import sys
 
 import pytest
 

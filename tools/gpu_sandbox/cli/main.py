@@ -62,8 +62,6 @@ def _parse_and_run(modules: dict[str, ModuleType], argv: list[str]) -> int:
 def _dispatch(argv: list[str]) -> int:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     name = argv[0] if argv else ""
-    if name == "_action":
-        return int(importlib.import_module("gpu_sandbox.actions.main").main(argv[1:]))
     if name not in names:
         return _parse_and_run(_import_commands(names), ["--help"] if name == "help" else argv)
     modules = _import_commands([name])
@@ -75,13 +73,3 @@ def _dispatch(argv: list[str]) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     return exit_code_of(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
-
-
-class _Summaries(dict[str, str]):
-    """Until every command has `add_arguments`."""
-
-    def __missing__(self, name: str) -> str:
-        return _import_commands([name])[name].__doc__ or ""
-
-
-COMMANDS = _Summaries()

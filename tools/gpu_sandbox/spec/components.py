@@ -86,11 +86,6 @@ class Component:
             records.check_relative(path)
 
     @property
-    def plugin(self) -> tuple[str, ...]:
-        """The old name of what `renamed` lists, until its last users have moved."""
-        return tuple(name for names in self.renamed.values() for name in names)
-
-    @property
     def manifest_name(self) -> str:
         """What a sandbox calls it."""
         return self.replaces or self.name
@@ -240,13 +235,6 @@ def load_runtime(name: str) -> Runtime:
 def runtime_names() -> list[str]:
     """The runtimes that have component data."""
     return sorted(path.parent.name for path in runtimes_dir().glob("*/components.bzl"))
-
-
-def detect_runtime(directory: Any) -> Runtime:
-    """The old name of `model.manifest.runtime_of`, until its last users have moved."""
-    from gpu_sandbox.model.manifest import runtime_of
-
-    return runtime_of(directory)
 
 
 def host_libraries() -> dict[str, str]:
