@@ -54,4 +54,5 @@ def test_they_import_with_no_foreign_library(sandbox, tmp_path):
             cuda = frameworks.mapped_cuda(result)
             assert set(map(os.path.dirname, cuda)) == {str(sandbox / "lib")} and len(cuda) >= least
             assert result.stdout.splitlines()[0] == printed
-            assert "gpu-sandbox:" not in result.stderr
+            # CuPy tries cuTENSOR, which PyTorch's lock does not have.
+            assert all("libcutensor" in line for line in result.stderr.splitlines())
