@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import traceback
+from collections import Counter
 from dataclasses import dataclass
 
 # The audit events that come just before a change to the file system. Looking up `renameat2` is
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 _CREATING = {"open", "os.mkdir", "os.link", "os.symlink", "os.rename"}
 _STEPS = _CREATING | {"os.remove", "os.rmdir", "os.chmod", "os.chown", "os.truncate", "fcntl.flock"}
 _STEPS |= {"ctypes.dlsym"}
+_REPEATS = 2  # A step in a loop over files counts only for the first two.
 _STRUCK = "[the fault struck]\n"
 
 
@@ -46,18 +48,21 @@ def in_child(function, step=None, fault=None):
 
 
 def _be_child(function, step, fault, descriptor):
-    code, steps = 1, itertools.count()
+    code, steps, seen = 1, itertools.count(), Counter()
 
     def audit(event, arguments):
         only_reads = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        if event in _STEPS and not only_reads and next(steps) == step:
+        if event not in _STEPS or only_reads:
+            return
+        seen[place := (event, _calling_lines())] += 1
+        if seen[place] <= _REPEATS and next(steps) == step:
             os.write(descriptor, _STRUCK.encode())
             fault(event, arguments)
 
     try:
         sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1)
         sys.dont_write_bytecode = True
-        logging.root.handlers.clear()
+        logging.getLogger("gpu_sandbox").addHandler(logging.StreamHandler(sys.stderr))
         sys.addaudithook(audit)
         code = function() or 0
     except SystemExit as stop:
@@ -66,6 +71,13 @@ def _be_child(function, step, fault, descriptor):
         traceback.print_exc()
     finally:
         os._exit(code)
+
+
+def _calling_lines():
+    frames = traceback.walk_stack(sys._getframe())
+    return tuple(
+        (frame.f_code, line) for frame, line in frames if "gpu_sandbox" in frame.f_code.co_filename
+    )
 
 
 def send(number):

@@ -12,7 +12,7 @@ from typing import Protocol
 from gpu_sandbox import elf
 from gpu_sandbox.assembly import native, store
 from gpu_sandbox.assembly.plan import Part, PartFile, plan
-from gpu_sandbox.base.claim import scratch_directory
+from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.spec.choice import Spec
 from gpu_sandbox.spec.components import OWN_COMPONENT
@@ -60,19 +60,21 @@ Adapter = Callable[[Spec, Sequence[Part], Path], Sequence[Part]]
 def assemble(supplier: Supplier, adapt: Adapter, root: Path, progress: Progress) -> None:
     """Fill the empty folder `root`."""
     spec, compiler = supplier.spec, native.find_compiler()
-    with scratch_directory(root) as scratch:
-        # Ours come first, so that a compiler that does not work is found out before any download.
-        parts = [_compile_own_part(spec, compiler, scratch / "own")]
-        parts += supplier.parts(scratch / "supplied", compiler, progress)
-        parts = [make_pending_edits(part, scratch / "edited") for part in parts]
-        placements = plan(spec, adapt(spec, parts, scratch / "adapted"), scratch / "generated")
-        for path, source in placements.items():
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            # A hard link to a user's own file would tie the sandbox to what becomes of that file.
-            is_ours = Path(os.path.realpath(source)).is_relative_to(os.path.realpath(scratch))
-            if is_ours:
-                os.chmod(source, MODE)
-            place_file(source, root / path, link=is_ours)
+    scratch = root / ".scratch"  # After a failure, it is removed with `root`.
+    scratch.mkdir()
+    # Ours come first, so that a compiler that does not work is found out before any download.
+    parts = [_compile_own_part(spec, compiler, scratch / "own")]
+    parts += supplier.parts(scratch / "supplied", compiler, progress)
+    parts = [make_pending_edits(part, scratch / "edited") for part in parts]
+    placements = plan(spec, adapt(spec, parts, scratch / "adapted"), scratch / "generated")
+    for path, source in placements.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        # A hard link to a user's own file would tie the sandbox to what becomes of that file.
+        is_ours = Path(os.path.realpath(source)).is_relative_to(os.path.realpath(scratch))
+        if is_ours:
+            os.chmod(source, MODE)
+        place_file(source, root / path, link=is_ours)
+    remove_tree(scratch)
 
 
 def _compile_own_part(spec: Spec, compiler: Sequence[str], folder: Path) -> Part:
