@@ -208,10 +208,17 @@ COMPONENTS = {
     },
     "libcudss": {
         "default": False,
+        "exceptions": [{
+            "files": ["lib/libcudss_*.so*"],
+            "reason": "An optional plugin for NCCL or for the host's own MPI or OpenMP.",
+            "rules": ["missing-library"],
+        }],
         "families": ["libcudss", "libcudss_*"],
         "features": "direct sparse solvers",
         "libraries": ["libcudss.so*", "libcudss_*.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-cudss-cu12"], "13": ["nvidia-cudss-cu13"]},
+        "requires": ["cuda_nvrtc", "libcublas"],
     },
     "libcufft": {
         "families": ["libcufft", "libcufftw"],
@@ -370,13 +377,21 @@ COMPONENTS = {
         "features": "decoding and encoding JPEG 2000",
         "libraries": ["libnvjpeg2k.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-nvjpeg2k-cu12"], "13": ["nvidia-nvjpeg2k-cu13"]},
     },
     "libnvtiff": {
         "default": False,
+        "exceptions": [{
+            "files": ["lib/libnvtiff.so*"],
+            "reason": "Its rpath names pip's folders after $ORIGIN, where all that it needs is found.",
+            "rules": ["absolute-rpath"],
+        }],
         "families": ["libnvtiff"],
         "features": "decoding and encoding TIFF",
         "libraries": ["libnvtiff.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
+        "optional_loads": {"libnvtiff": ["libnvcomp", "libnvjpeg", "libnvjpeg2k"]},
+        "packages": {"12": ["nvidia-nvtiff-cu12"], "13": ["nvidia-nvtiff-cu13"]},
     },
     "libpjrt_cuda": {
         "exports": {"lib/libpjrt_cuda.so": ["GetPjrtApi"]},
@@ -444,6 +459,7 @@ COMPONENTS = {
         "features": "compression on the GPU",
         "libraries": ["libnvcomp.so*", "libnvcomp_*.so*"],
         "license": "LicenseRef-NVIDIA-Proprietary",
+        "packages": {"12": ["nvidia-libnvcomp-cu12"], "13": ["nvidia-libnvcomp-cu13"]},
     },
     "nvshmem": {
         "exceptions": [

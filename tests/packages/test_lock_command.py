@@ -1,4 +1,5 @@
 import codecs
+import errno
 import json
 import os
 import shlex
@@ -140,6 +141,15 @@ def test_a_cut_off_wheel_under_from_is_named_as_the_cause(tmp_path, toy, use):
     assert done.returncode == 1 and f"{wheel}: is cut off" in done.stderr
 
 
+def test_a_full_temporary_folder_is_named(tmp_path, lock, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fchmod", full)  # The last step of unpacking a file.
+    said = lock("--for", "flame", "--out", "lock", code=1).stderr
+    assert f"{tmp_path / 'tmp'}: the temporary folder is full" in said
+
+
 def test_a_stray_wheel_of_another_cuda_is_left_to_pip(lock):
     done = lock("--for", "flame", "--for", "boost", "--out", "lock")
     assert "Not locking nvidia-nccl-cu12" in done.stderr
@@ -185,6 +195,17 @@ def test_a_file_of_requirements_gives_its_own_versions(tmp_path, lock, wheels, n
         assert sorted(each.name.partition("-")[0] for each in installed) == ["flame", "helper"]
     else:
         assert command == "pip install --no-deps flame==1.0 helper==1.0"
+
+
+def test_a_lock_file_is_read_for_a_python_that_it_allows(tmp_path, lock):
+    other = "3.12" if sys.version_info.minor != 12 else "3.13"
+    (tmp_path / "pylock.toml").write_text(f"""requires-python = "=={other}.*"
+        packages = [
+          {{name = "nvidia-nccl-cu13", version = "14.0", marker = "python_version == '{other}'"}},
+          {{name = "nvidia-nccl-cu13", version = "15.0", marker = "python_version != '{other}'"}},
+        ]""")
+    assert f"Using {other}" in lock("--requirements", "pylock.toml", "--out", "lock").stderr
+    assert versions(tmp_path / "lock")["nccl"] == "14.0"
 
 
 @pytest.mark.parametrize("name", ["pylock.toml", "uv.lock"])

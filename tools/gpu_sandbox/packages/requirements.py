@@ -11,12 +11,22 @@ from typing import Any
 
 from packaging import tags
 from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.packages import web
 from gpu_sandbox.packages.toml import read_toml
+
+
+class ConflictError(GpuSandboxError):
+    """No set of versions satisfies the requirements."""
+
+    @property
+    def is_about_python(self) -> bool:
+        """Whether another version of Python might have a solution."""
+        return bool(re.search(r"\bPython\b", self.remedy))
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,7 @@ def read_pylock(path: Path, target: Target) -> list[Pinned]:
     """The packages that installing a pylock.toml gives, with its default groups."""
     document = read_toml(path)
     with _shape_checked(path, "pylock.toml"):
+        _check_python(document, target, path)
         groups = frozenset(document.get("default-groups", ()))
         environment = {**target.environment, "dependency_groups": groups}
         return [
@@ -108,6 +119,7 @@ def read_uv_lock(path: Path, target: Target) -> list[Pinned]:
     """The packages that the projects in a uv.lock depend on, through any extra or group."""
     document = read_toml(path)
     with _shape_checked(path, "uv.lock"):
+        _check_python(document, target, path)
         entries = document["package"]
         pending = [
             edge
@@ -129,6 +141,13 @@ def read_uv_lock(path: Path, target: Target) -> list[Pinned]:
             for extra in edge.get("extra", ()):
                 pending += entry.get("optional-dependencies", {}).get(extra, ())
         return list(found.values())
+
+
+def _check_python(document: dict[str, Any], target: Target, path: Path) -> None:
+    allowed = SpecifierSet(document.get("requires-python", ""))
+    if not any(f"{target.python}.{patch}" in allowed for patch in range(50)):
+        remedy = f"It needs Python {allowed}: name such a version with --python."
+        raise ConflictError(path, f"is not for Python {target.python}", remedy)
 
 
 def _edges_of_project(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -11,17 +11,14 @@ from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.packages import web
 from gpu_sandbox.packages.lock import Package
-from gpu_sandbox.packages.requirements import Pinned, Target, read_compiled, read_pylock
+from gpu_sandbox.packages.requirements import (
+    ConflictError,
+    Pinned,
+    Target,
+    read_compiled,
+    read_pylock,
+)
 from gpu_sandbox.packages.uv import Uv
-
-
-class ConflictError(GpuSandboxError):
-    """No set of versions satisfies the requirements."""
-
-    @property
-    def is_about_python(self) -> bool:
-        """Whether another version of Python might have a solution."""
-        return bool(re.search(r"\bPython\b", self.remedy))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """Records the files that each component takes from its packages."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+import errno
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from gpu_sandbox.assembly.unpack import SOURCE_ROLE, Unpacker
 from gpu_sandbox.base.claim import scratch_directory
+from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.packages import web
 from gpu_sandbox.packages.download import Downloader
 from gpu_sandbox.packages.lock import Lock, Package
@@ -35,7 +39,7 @@ class Lister:
     def list_files(self, selection: Selection) -> dict[str, tuple[Package, ...]]:
         """Each component's packages as a lock has them, with sizes and files."""
         locked, find_wheel = {}, selection.resolver.find_wheel
-        with scratch_directory() as downloads:
+        with _full_disk_explained(), scratch_directory() as downloads:
             for name, chosen in sorted(selection.components.items()):
                 packages = [
                     find_wheel(p, downloads) if isinstance(p, Pinned) else p for p in chosen
@@ -63,6 +67,19 @@ class Lister:
                 listed.append(dataclasses.replace(package, size=path.stat().st_size, files=files))
             unpacker.check_found(package.file for package in packages)
         return tuple(listed)
+
+
+@contextlib.contextmanager
+def _full_disk_explained() -> Iterator[None]:
+    try:
+        yield
+    except GpuSandboxError as error:
+        if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        remedy = "Free some space there, or name another folder in TMPDIR."
+        raise GpuSandboxError(
+            tempfile.gettempdir(), "the temporary folder is full", remedy
+        ) from error
 
 
 def _lasting(package: Package) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from gpu_sandbox.base.errors import GpuSandboxError, warn
 from gpu_sandbox.packages.lock import Package
-from gpu_sandbox.packages.requirements import Pinned, Target, lock_reader
-from gpu_sandbox.packages.resolve import ConflictError, Resolver
+from gpu_sandbox.packages.requirements import ConflictError, Pinned, Target, lock_reader
+from gpu_sandbox.packages.resolve import Resolver
 from gpu_sandbox.packages.uv import Uv
 from gpu_sandbox.spec.components import Runtime
 from gpu_sandbox.spec.locks import find_lock, shipped_versions

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpu_sandbox.packages.lock import Package
-from gpu_sandbox.packages.requirements import Pinned
-from gpu_sandbox.packages.resolve import ConflictError, Resolver
+from gpu_sandbox.packages.requirements import ConflictError, Pinned
+from gpu_sandbox.packages.resolve import Resolver
 from gpu_sandbox.spec.locks import find_lock, shipped_versions
 from gpu_sandbox.vendors.cuda.locking.catalog import Catalog, recipe
 from gpu_sandbox.vendors.cuda.locking.frameworks import Frameworks
