@@ -47,12 +47,14 @@ def test_from_needs_no_wheel_and_gives_the_same_bytes(tmp_path, toy, assemble, a
     (tmp_path / "other").mkdir()
     (tmp_path / "other/libnccl.so.2").write_bytes(bytes(len(toy.files["nccl"]["lib/libnccl.so.2"])))
     folders = ["--from", tmp_path / "other", "--from", tmp_path / "site packages"]
-    assemble(tmp_path / "out", *folders, env=pip_env(no_index=1))
+    said = assemble(tmp_path / "out", *folders, "--verbosity=0", env=pip_env(no_index=1)).stderr
+    assert f"lib/libnccl.so.2 comes from {tmp_path}/site packages/" in said
     assert tree(tmp_path / "out") == tree(assembled)
 
     (tmp_path / "site packages/nvidia/cu13/lib/libnccl.so.2").unlink()
     said = assemble(tmp_path / "out", *folders, env=pip_env(no_index=1), code=1).stderr
     assert "nvidia_nccl_cu13" in said and "needed for lib/libnccl.so.2" in said
+    assert "comes from" not in said
     assert tree(tmp_path / "out") == tree(assembled)
     assert sorted(os.listdir(tmp_path)) == ["other", "out", "site packages"]
 

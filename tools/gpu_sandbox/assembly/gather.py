@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_sandbox.assembly.unpack import Unpacker
-from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.errors import GpuSandboxError, explain
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.packages import archive
 from gpu_sandbox.packages.download import Downloader, check_file
@@ -51,6 +51,7 @@ class Gatherer:
         lacking = [path for path, source in found.items() if not source]
         for path, source in {} if lacking else found.items():
             if source:
+                explain(f"{path} comes from {source}")
                 member = archive.file_member(source, path)
                 unpacker.take(member, package.files[path].role, path, str(source))
                 if unpacker.files[path] != package.files[path]:
@@ -64,6 +65,7 @@ class Gatherer:
     def _archive(self, package: Package, downloads: Path, lacking: list[str]) -> Path:
         try:
             found = self._find(package.file, package)
+            explain(f"{package.file} comes from {found or 'the package index'}")
             return found or self.downloader.download([package], downloads)[0]
         except GpuSandboxError as error:
             for path in self.local.archives_named(package.file):

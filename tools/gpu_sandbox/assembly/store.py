@@ -25,7 +25,7 @@ from typing import Any
 from gpu_sandbox.assembly.plan import PartFile
 from gpu_sandbox.base import records
 from gpu_sandbox.base.claim import remove_tree, scratch_directory, sweep_scratch
-from gpu_sandbox.base.errors import GpuSandboxError, restate, warn
+from gpu_sandbox.base.errors import GpuSandboxError, explain, restate, warn
 from gpu_sandbox.base.files import crc32_of, sha256_of
 from gpu_sandbox.base.resources import source_fingerprint
 from gpu_sandbox.tree.place import MODE, place_file
@@ -122,6 +122,7 @@ class Store:
             return None
         with contextlib.suppress(OSError):  # A read-only store still serves.
             os.utime(listing)
+        explain(f"{label} comes from the store")
         return files
 
     def _take(self, name: str, target: Path) -> None:

@@ -54,3 +54,10 @@ def warn(message: str) -> None:
     import logging  # Slow to import, and seldom needed.
 
     logging.getLogger("gpu_sandbox").warning("%s", message)
+
+
+def explain(message: str) -> None:
+    """Tell a user who passed `--verbosity 0` what is being done."""
+    import logging
+
+    logging.getLogger("gpu_sandbox").info("%s", message)
