@@ -50,20 +50,20 @@ _MACROS = {
     "DPP_KERNELS": (["gfx10"], ["_dpp"]),
 }
 
-def _among(targets, starts):
+def _starting_with(targets, starts):
     return [target for target in targets if target.startswith(tuple(starts))]
 
 def targets_for(path, targets):
     """Those of `targets` that the instance file at `path` is for."""
     limits = [starts for words, starts in _ONLY_FOR if all([word in path for word in words])]
-    return [target for target in targets if all([_among([target], starts) for starts in limits])]
+    return [target for target in targets if all([_starting_with([target], starts) for starts in limits])]
 
 def macros_for(targets, path = None):
     """The macros of a program for `targets`, or only those that affect the instance file `path`."""
     return [
         name + "=1"
         for name, (starts, words) in _MACROS.items()
-        if _among(targets, starts) and (not path or any([word in path for word in words]))
+        if _starting_with(targets, starts) and (not path or any([word in path for word in words]))
     ]
 
 def _has_words(path, words):

@@ -193,7 +193,7 @@ class Store:
 
     def entries(self) -> Iterator[tuple[Path, Entry, float]]:
         """Each entry, after its file and before the time when it was last used."""
-        for listing in _ours_in(self._entries):
+        for listing in _store_files_in(self._entries):
             try:
                 yield listing, _read(listing), listing.stat().st_mtime
             except FileNotFoundError:
@@ -203,7 +203,7 @@ class Store:
 
     def stored_files(self) -> Iterator[tuple[Path, os.stat_result]]:
         """Each stored file, with its status."""
-        for file in _ours_in(self._files):
+        for file in _store_files_in(self._files):
             with contextlib.suppress(FileNotFoundError):
                 yield file, file.lstat()
 
@@ -236,6 +236,6 @@ def _read(listing: Path) -> Entry:
     raise GpuSandboxError(listing, "is damaged", "")
 
 
-def _ours_in(folder: Path) -> list[Path]:
+def _store_files_in(folder: Path) -> list[Path]:
     """The store's folder may have been named by mistake, so other files are never touched."""
     return sorted(path for path in folder.glob("*") if _OUR_NAMES.fullmatch(path.name))

@@ -123,7 +123,7 @@ class Unpacker:
         is_license = _LICENSE.fullmatch(parts[-1])
         license_path = f"licenses/{component.manifest_name}/{parts[-1]}"
         if component.sources:
-            below = _below(name, component.sources)
+            below = _path_below(name, component.sources)
             if below == parts[-1] and is_license:
                 return "license", license_path
             is_source = below and re.fullmatch(r"(arch/generic/)?[\w.-]+\.(c|h|in|empty)", below)
@@ -141,7 +141,7 @@ class Unpacker:
         for pattern, folder in component.development.items() if self.headers else ():
             if _ends_with(parts, [pattern]):
                 return "header", f"{folder}/{parts[-1]}"
-        below = _below(name, component.headers) if self.headers and component.headers else ""
+        below = _path_below(name, component.headers) if self.headers and component.headers else ""
         return ("header", f"include/{below}") if below and not below.endswith(".py") else None
 
 
@@ -149,7 +149,7 @@ def _ends_with(parts: list[str], patterns: Iterable[str]) -> bool:
     return any(fnmatchcase("/".join(parts[-1 - p.count("/") :]), p) for p in patterns)
 
 
-def _below(name: str, folder: str) -> str:
+def _path_below(name: str, folder: str) -> str:
     return f"/{name}".partition(f"/{folder}/")[2]
 
 

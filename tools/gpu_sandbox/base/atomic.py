@@ -37,13 +37,13 @@ def new_file(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
         os.replace(claim.partial, target)
 
 
-def _nothing(folder: Path) -> NoReturn:
+def _refuse_any_content(folder: Path) -> NoReturn:
     raise GpuSandboxError(folder, "is not empty", "Name a new or empty folder.")
 
 
 @contextlib.contextmanager
 def new_directory(
-    path: Path, deletable: Callable[[Path], Iterable[swap.Entry]] = _nothing
+    path: Path, deletable: Callable[[Path], Iterable[swap.Entry]] = _refuse_any_content
 ) -> Iterator[Path]:
     """Yield an empty folder that replaces `path` when the block ends without an error.
 

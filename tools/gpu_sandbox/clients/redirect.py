@@ -30,13 +30,13 @@ class Redirect:
     def prepare(self, path: str, error_type: type[Exception] = ImportError) -> None:
         """Open the sandbox's libraries that the file `path` links to."""
         try:
-            for name in linked.needed(path, self._takes, self._seen):
+            for name in linked.needed(path, self._redirects, self._seen):
                 self._open(name)
         except GpuSandboxError as error:
             self._seen.clear()  # Or a second try would pass unchecked.
             raise error_type(f"{path}: {error}") from error
 
-    def _takes(self, name: str) -> bool:
+    def _redirects(self, name: str) -> bool:
         return self.covers(os.path.basename(name)) and not loading.is_allowed(name)
 
     def _open(self, name: str) -> str:
@@ -46,7 +46,7 @@ class Redirect:
 
     def _ctypes_dlopen(self, name: str | bytes | os.PathLike[str] | None, mode: int) -> int:
         path = "" if not name or mode & os.RTLD_NOLOAD else os.fsdecode(name)
-        if path and self._takes(path):
+        if path and self._redirects(path):
             try:
                 name = self._open(os.path.basename(path))
             except GpuSandboxError as error:

@@ -104,13 +104,13 @@ class Codec:
 
     def unpack_numbers(self, data: bytes, width: int) -> "array[int]":
         """Decode unsigned numbers of `width` bytes."""
-        return self._swapped(array(_TYPECODES[width], data))
+        return self._in_file_byte_order(array(_TYPECODES[width], data))
 
     def pack_numbers(self, numbers: Iterable[int], width: int) -> bytes:
         """Encode unsigned numbers of `width` bytes."""
-        return self._swapped(array(_TYPECODES[width], numbers)).tobytes()
+        return self._in_file_byte_order(array(_TYPECODES[width], numbers)).tobytes()
 
-    def _swapped(self, numbers: "array[int]") -> "array[int]":
+    def _in_file_byte_order(self, numbers: "array[int]") -> "array[int]":
         if self.little_endian != (sys.byteorder == "little"):
             numbers.byteswap()
         return numbers

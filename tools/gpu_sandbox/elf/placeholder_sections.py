@@ -25,12 +25,12 @@ def placeholder_sections(
     for load in loads:
         if load.offset <= image.header.phoff < load.offset + load.size:
             continue
-        gone = _inside(load, leaving)
-        if gone and len(gone) == len(_inside(load, allocated)):
+        gone = _sections_in(load, leaving)
+        if gone and len(gone) == len(_sections_in(load, allocated)):
             # One byte into the old name, so `.dynstr` leaves `dynstr` and no name is added.
             name = min(gone[0].name + 1, 0xFFFFFFFF)
             yield gone[0]._replace(name=name, type=c.SHT_PROGBITS, link=0, info=0)
 
 
-def _inside(load: ProgramHeader, sections: Sequence[SectionHeader]) -> list[SectionHeader]:
+def _sections_in(load: ProgramHeader, sections: Sequence[SectionHeader]) -> list[SectionHeader]:
     return [s for s in sections if overlap(s.address, s.size, load.address, load.memory_size)]

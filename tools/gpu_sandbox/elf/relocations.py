@@ -23,7 +23,7 @@ def relocation_tables(dynamic: Dynamic) -> Iterator[tuple[int, int, int]]:
             yield image.offset_of(values[address_tag], size, _WHAT), size, words
 
 
-def _pieces(dynamic: Dynamic) -> Iterator[tuple[int, bytes, int]]:
+def _relocation_runs(dynamic: Dynamic) -> Iterator[tuple[int, bytes, int]]:
     """Runs of relocations: file offset, bytes, and words to a relocation."""
     source = dynamic.image.source
     for start, size, words in relocation_tables(dynamic):
@@ -46,7 +46,7 @@ def highest_symbol(dynamic: Dynamic) -> int:
     codec = dynamic.image.codec
     infos = (
         max(codec.unpack_numbers(data, codec.word_size)[1::words])
-        for _, data, words in _pieces(dynamic)
+        for _, data, words in _relocation_runs(dynamic)
     )
     return max(infos, default=0) >> _symbol_shift(dynamic)
 
@@ -57,7 +57,7 @@ def renumber(dynamic: Dynamic, order: Sequence[int]) -> Iterator[tuple[int, byte
     steps = [0] * len(order)
     for new, old in enumerate(order):
         steps[old] = new - old
-    for offset, data, words in _pieces(dynamic):
+    for offset, data, words in _relocation_runs(dynamic):
         numbers = codec.unpack_numbers(data, codec.word_size)
         infos = numbers[1::words]
         highest = max(infos) >> shift

@@ -38,7 +38,7 @@ def strip(path: StrPath, output: StrPath) -> bool:
         with open(output, "xb") as stream:
             start = 0
             for cut in [*cuts, _Cut(image.source.size, 0)]:
-                size, to = cut.start - start, _moved(cuts, start)
+                size, to = cut.start - start, _offset_after_cuts(cuts, start)
                 copy_range(image.source.descriptor, stream.fileno(), start, size, to)
                 start = cut.start + cut.size
             for offset, data in _headers(image, dropped, cuts):
@@ -95,7 +95,7 @@ def _cuts(image: Image, dropped: set[int]) -> list[_Cut]:
     return cuts
 
 
-def _moved(cuts: list[_Cut], offset: int) -> int:
+def _offset_after_cuts(cuts: list[_Cut], offset: int) -> int:
     return offset - sum(min(cut.size, offset - cut.start) for cut in cuts if cut.start < offset)
 
 
@@ -103,11 +103,16 @@ def _headers(image: Image, dropped: set[int], cuts: list[_Cut]) -> list[tuple[in
     """The three header tables after the cuts, each with its offset."""
     codec = image.codec
     header = image.header._replace(
-        phoff=_moved(cuts, image.header.phoff), shoff=_moved(cuts, image.header.shoff)
+        phoff=_offset_after_cuts(cuts, image.header.phoff),
+        shoff=_offset_after_cuts(cuts, image.header.shoff),
     )
-    segments = [each._replace(offset=_moved(cuts, each.offset)) for each in image.segments]
+    segments = [
+        each._replace(offset=_offset_after_cuts(cuts, each.offset)) for each in image.segments
+    ]
     sections = [
-        _NO_SECTION if index in dropped else each._replace(offset=_moved(cuts, each.offset))
+        _NO_SECTION
+        if index in dropped
+        else each._replace(offset=_offset_after_cuts(cuts, each.offset))
         for index, each in enumerate(image.sections)
     ]
     return [

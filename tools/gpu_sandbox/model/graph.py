@@ -64,7 +64,7 @@ def build(sandbox: Sandbox) -> Graph:
     """The edges from each library and program."""
     edges: dict[str, list[Edge]] = {}
     for path in sandbox.binaries:
-        found = [*_linked(sandbox, path), *_declared(sandbox, path)]
+        found = [*_needed_edges(sandbox, path), *_declared(sandbox, path)]
         strongest: dict[str, Edge] = {}
         for edge in sorted(found, key=lambda edge: (KINDS.index(edge.kind), edge.target)):
             if edge.target != path:
@@ -75,7 +75,7 @@ def build(sandbox: Sandbox) -> Graph:
     return Graph(dict(sorted(edges.items())), sandbox.runtime.plugin)
 
 
-def _linked(sandbox: Sandbox, path: str) -> Iterator[Edge]:
+def _needed_edges(sandbox: Sandbox, path: str) -> Iterator[Edge]:
     for name in sandbox.binaries[path].facts.needed:
         if found := sandbox.find(name, path):
             yield Edge(path, found, "needed")

@@ -75,7 +75,7 @@ def members(source: Path) -> Iterator[Member]:
         magic = stream.read(4)
         stream.seek(0)
         if magic.startswith(b"PK"):
-            yield from _limited(source, _in_zip(source, stream))
+            yield from _within_limits(source, _in_zip(source, stream))
         else:
             yield from tar_members(source, stream, zstd=magic == _ZSTD_MAGIC)
 
@@ -83,7 +83,7 @@ def members(source: Path) -> Iterator[Member]:
 def tar_members(source: Path, stream: IO[bytes], *, zstd: bool = False) -> Iterator[Member]:
     """The files of the tar data in `stream`, which is part or all of `source`."""
     with _damage_reported(source):
-        yield from _limited(source, _in_tar(source, stream, zstd))
+        yield from _within_limits(source, _in_tar(source, stream, zstd))
 
 
 def extract(member: Member, target: Path, mode: int = 0o555, sha256: str = "") -> str:
@@ -115,7 +115,7 @@ def _damage_reported(source: Path) -> Iterator[None]:
         raise GpuSandboxError(source, cause, _REMEDY) from error
 
 
-def _limited(source: Path, found: Iterator[Member]) -> Iterator[Member]:
+def _within_limits(source: Path, found: Iterator[Member]) -> Iterator[Member]:
     total = 0
     for count, member in enumerate(found, 1):
         total += member.size
@@ -133,7 +133,7 @@ def _limited(source: Path, found: Iterator[Member]) -> Iterator[Member]:
         raise GpuSandboxError(source, cause, "Check that it is the right file.")
 
 
-def _plain(name: str) -> str:
+def _normalised_name(name: str) -> str:
     parts = [part for part in name.split("/") if part not in ("", ".")]
     return "/" * name.startswith("/") + "/".join(parts)
 
@@ -186,7 +186,7 @@ def _in_tar(source: Path, stream: IO[bytes], zstd: bool) -> Iterator[Member]:
         for info in tar:
             if info.isreg() or info.issym() or info.islnk():
                 yield Member(
-                    _plain(info.name),
+                    _normalised_name(info.name),
                     info.size,
                     functools.partial(
                         _read_chunks, source, functools.partial(tar.extractfile, info)
@@ -205,7 +205,7 @@ def _in_zip(source: Path, stream: IO[bytes]) -> Iterator[Member]:
                 continue
             chunks = functools.partial(_zip_chunks, source, stream.fileno(), info)
             yield Member(
-                _plain(info.filename),
+                _normalised_name(info.filename),
                 info.file_size,
                 chunks,
                 executable=bool(mode & 0o100),
@@ -235,7 +235,7 @@ def _zip_chunks(source: Path, descriptor: int, info: zipfile.ZipInfo) -> Iterato
     with _damage_reported(source):
         if info.flag_bits & 1 or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
             raise _DamagedError(f"{info.filename} is encrypted or not packed with deflate")
-        chunks = _packed(descriptor, info)
+        chunks = _compressed_chunks(descriptor, info)
         try:
             for chunk in _inflated(inflate, chunks) if info.compress_type else chunks:
                 size += len(chunk)
@@ -249,7 +249,7 @@ def _zip_chunks(source: Path, descriptor: int, info: zipfile.ZipInfo) -> Iterato
             raise _DamagedError(f"{info.filename} fails its checksum")
 
 
-def _packed(descriptor: int, info: zipfile.ZipInfo) -> Iterator[bytes]:
+def _compressed_chunks(descriptor: int, info: zipfile.ZipInfo) -> Iterator[bytes]:
     is_inside = 0 <= info.header_offset < os.fstat(descriptor).st_size
     header = os.pread(descriptor, 30, info.header_offset) if is_inside else b""
     if len(header) < 30 or not header.startswith(b"PK\3\4"):

@@ -47,7 +47,7 @@ def with_login_of(url: str, other: str) -> str:
 
 def read(url: str) -> tuple[str, str]:
     """The text at `url`, and the URL that it came from after redirects."""
-    with _opened(url) as response:
+    with _open_url(url) as response:
         data = response.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         cause = f"is larger than {MAX_TEXT_BYTES >> 20} MiB"
@@ -87,7 +87,7 @@ class _LinkParser(HTMLParser):
 
 
 def _chunks(url: str) -> Iterator[bytes]:
-    with _opened(url) as response:
+    with _open_url(url) as response:
         while chunk := response.read(CHUNK):
             yield chunk
         if getattr(response, "length", 0):  # http.client does not raise when reading in pieces.
@@ -95,7 +95,7 @@ def _chunks(url: str) -> Iterator[bytes]:
 
 
 @contextlib.contextmanager
-def _opened(url: str) -> Iterator[Any]:
+def _open_url(url: str) -> Iterator[Any]:
     shown = without_login(url)
     try:
         passwords = _Passwords(url)

@@ -62,7 +62,7 @@ def draw(sandbox: Sandbox, graph: Graph) -> bytes:
     root = entry_point.component if entry_point else min(names, key=loaded.__contains__)
     layout = lay_out(root, names, kinds, _CARD_HEIGHT + _GAP, _LANE)
     last = max(layout.nodes.values(), key=lambda slot: slot.column)
-    width = max(_left(last) + _CARD_WIDTH + _MARGIN, _LEAST_WIDTH)
+    width = max(_left_edge(last) + _CARD_WIDTH + _MARGIN, _LEAST_WIDTH)
     height = _TOP + layout.height + 52
     light, dark = (
         _PAINT.format_map({key: pair[theme] for key, pair in _COLOURS.items()}) for theme in (0, 1)
@@ -88,12 +88,12 @@ def draw(sandbox: Sandbox, graph: Graph) -> bytes:
     return "\n".join(lines).encode()
 
 
-def _left(slot: Slot) -> int:
+def _left_edge(slot: Slot) -> int:
     return _MARGIN + slot.column * (_CARD_WIDTH + _GUTTER)
 
 
 def _card(slot: Slot, name: str, version: str, size: int, share: float) -> Iterator[str]:
-    x, middle, tall = _left(slot), _TOP + slot.y, slot.height - _GAP
+    x, middle, tall = _left_edge(slot), _TOP + slot.y, slot.height - _GAP
     inner = _CARD_WIDTH - 20
     yield f"<g><title>{_escape(f'{name} {version}'.strip())}</title>"
     yield _box("card" if slot.column else "plugin", x, middle - tall / 2, _CARD_WIDTH, tall, 6)
@@ -108,19 +108,23 @@ def _card(slot: Slot, name: str, version: str, size: int, share: float) -> Itera
 def _edges(layout: Layout, kinds: dict[Pair, str]) -> Iterator[str]:
     for edge, route in layout.routes.items():
         heights = [_TOP + slot.y for slot in route]
-        heights[-1] += _port(layout, edge, -1)
-        heights[0] = heights[0] + _port(layout, edge, 0) if route[0].column else heights[1]
-        start, end = _left(route[0]) + _CARD_WIDTH, _left(route[-1])
+        heights[-1] += _offset_on_card(layout, edge, -1)
+        heights[0] = (
+            heights[0] + _offset_on_card(layout, edge, 0) if route[0].column else heights[1]
+        )
+        start, end = _left_edge(route[0]) + _CARD_WIDTH, _left_edge(route[-1])
         path = f"M{start} {heights[0]:.1f}"
         for slot, (before, y) in zip(route[1:], pairwise(heights), strict=True):
-            a, b = _left(slot) - _GUTTER, _left(slot) - 8
+            a, b = _left_edge(slot) - _GUTTER, _left_edge(slot) - 8
             path += f"H{a}C{(a + b) / 2:g} {before:.1f} {(a + b) / 2:g} {y:.1f} {b} {y:.1f}"
         yield f'<path class="edge {kinds[edge]}" d="{path}H{end - 1}"/>'
         forwards = route[0] is layout.nodes[edge[0]]
-        yield _tip(kinds[edge], *((end, heights[-1], -7) if forwards else (start, heights[0], 7)))
+        yield _arrow_tip(
+            kinds[edge], *((end, heights[-1], -7) if forwards else (start, heights[0], 7))
+        )
 
 
-def _port(layout: Layout, edge: Pair, end: int) -> float:
+def _offset_on_card(layout: Layout, edge: Pair, end: int) -> float:
     """How far from a card's middle one end (0 or -1) of an edge meets it."""
     card, beside = layout.routes[edge][end], -2 if end else 1
     sharing = [other for other, route in layout.routes.items() if route[end] is card]
@@ -137,14 +141,14 @@ def _legend(kinds: set[str], width: int, y: float) -> Iterator[str]:
     x = _MARGIN
     for kind, label in _LEGEND.items():
         if kind in kinds:
-            yield f'<path class="edge {kind}" d="M{x} {y:g}h26"/>' + _tip(kind, x + 30, y, -7)
+            yield f'<path class="edge {kind}" d="M{x} {y:g}h26"/>' + _arrow_tip(kind, x + 30, y, -7)
             yield _text("quiet", x + 38, y + 4, label)
             x += 62 + sum(9 if c.isupper() else 6 for c in label)
     yield _box("size", width - _MARGIN - 62, y - 1.5, 30, 3, 1.5)
     yield _text("quiet end", width - _MARGIN, y + 4, "size")
 
 
-def _tip(kind: str, x: float, y: float, back: int) -> str:
+def _arrow_tip(kind: str, x: float, y: float, back: int) -> str:
     return f'<path class="tip {kind}" d="M{x} {y:.1f}l{back} -3.5v7z"/>'
 
 

@@ -84,21 +84,21 @@ def _untangle(columns: list[list[Slot]], height: float) -> None:
     """Move slots towards their neighbours, and keep the order in which the fewest edges cross."""
     for column in columns:
         _stack(column, [0.0] * len(column), height)
-    best, fewest = [list(column) for column in columns], _crossings(columns)
+    best, fewest = [list(column) for column in columns], _count_crossings(columns)
     for sweep in range(_SWEEPS):
         side = 1 if sweep % 2 else -1
         for column in columns[::-side]:
-            wishes = {s: 2 * height if s.loose else _wish(s, side) for s in column}
+            wishes = {s: 2 * height if s.loose else _wanted_height(s, side) for s in column}
             column.sort(key=wishes.__getitem__)
             _stack(column, [wishes[slot] for slot in column], height)
-        if (crossings := _crossings(columns)) < fewest:
+        if (crossings := _count_crossings(columns)) < fewest:
             best, fewest = [list(column) for column in columns], crossings
     for _ in range(_SWEEPS):
         for column in best:
-            _stack(column, [_wish(slot, 0) for slot in column], height)
+            _stack(column, [_wanted_height(slot, 0) for slot in column], height)
 
 
-def _wish(slot: Slot, side: int) -> float:
+def _wanted_height(slot: Slot, side: int) -> float:
     """The mean height of a slot's neighbours on one side (-1 or 1), or on both (0)."""
     near = [other.y for other in slot.neighbours if side in (0, other.column - slot.column)]
     return fmean(near) if near else slot.y
@@ -121,7 +121,7 @@ def _stack(column: list[Slot], wishes: list[float], height: float) -> None:
         slot.y = offset + shift
 
 
-def _crossings(columns: list[list[Slot]]) -> int:
+def _count_crossings(columns: list[list[Slot]]) -> int:
     total = 0
     for column in columns:
         spans = [(a.y, b.y) for a in column for b in a.neighbours if b.column > a.column]

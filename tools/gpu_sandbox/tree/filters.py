@@ -43,7 +43,7 @@ class Filters:
             short = re.split("[+~]", repository.rstrip("+~"))[-1]
             if not (self._repositories.match(repository) or self._repositories.match(short)):
                 return self._repositories.name
-        return _dropper(package, self._packages, self._not_packages)
+        return _filter_that_drops(package, self._packages, self._not_packages)
 
     def rooted(self, path: str) -> str:
         """A path in a repository, less the longest root that it lies under."""
@@ -61,7 +61,7 @@ class Filters:
 
     def drops_path(self, rooted: str) -> str | None:
         """The attribute that drops the file at this rooted path, if one does."""
-        return _dropper(rooted, self._paths, self._not_paths)
+        return _filter_that_drops(rooted, self._paths, self._not_paths)
 
     def renamed(self, rooted: str) -> str:
         """A rooted path after `replace_prefixes`, which may lead out of the directory."""
@@ -72,7 +72,7 @@ class Filters:
         return posixpath.normpath("./" + self._replacements[pattern] + rooted[length:])
 
 
-def _dropper(text: str, include: Globs, exclude: Globs) -> str | None:
+def _filter_that_drops(text: str, include: Globs, exclude: Globs) -> str | None:
     if not include.match(text):
         return include.name
     return exclude.name if exclude.match(text) else None

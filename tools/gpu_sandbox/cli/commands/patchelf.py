@@ -41,14 +41,14 @@ def main(argv: Sequence[str]) -> int:
                 dynamic = Dynamic(image)
                 if not image.debug_only:
                     require_loadable(dynamic)
-                for line in _printed(dynamic, options):
+                for line in _lines_to_print(dynamic, options):
                     print(line)
                 if output or "--dry-run" in options or any(each != Edits() for each in edits):
                     _edit(dynamic, edits, output, options)
     return 0
 
 
-def _printed(dynamic: Dynamic, options: Options) -> Iterator[str]:
+def _lines_to_print(dynamic: Dynamic, options: Options) -> Iterator[str]:
     """What the print flags ask for, before any edit, in patchelf's order and words."""
     image = dynamic.image
     if "--print-interpreter" in options:

@@ -61,7 +61,7 @@ def _remove_own_bytecode():
         pass  # The folder is read-only, or another process is at the same work.
 
 
-def _hand_over():
+def _run_users_sitecustomize():
     # type: () -> None
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     ours = sys.modules.pop(__name__)
@@ -77,4 +77,4 @@ def _hand_over():
 if sys.version_info >= (3, 10):  # noqa: UP036 - older ones can run neither JAX nor gpu_sandbox.
     sys.meta_path.insert(0, _WaitForJax())
 _remove_own_bytecode()
-_hand_over()
+_run_users_sitecustomize()

@@ -21,7 +21,7 @@ _RELOCATION_TYPES = ("SHT_RELA", "SHT_REL")
 
 def excerpt(headers: Headers, *, relocations: bool) -> bytes | None:
     """The file less its long runs of code, data and debug information, if that is worth it."""
-    source, cuts = headers.source, list(_cuts(headers, relocations))
+    source, cuts = headers.source, list(_ranges_to_cut(headers, relocations))
     edges = [0, *(edge for cut in cuts for edge in cut), source.size]
     runs = list(zip(edges[::2], edges[1::2], strict=True))
     if not cuts or sum(end - start for start, end in runs) > MAX_TABLE_BYTES:
@@ -35,7 +35,7 @@ def excerpt(headers: Headers, *, relocations: bool) -> bytes | None:
     file, structs = headers.file.copy(), headers.structs
     file.e_shoff, file.e_phoff, file.e_phnum = moved(file.e_shoff), len(data), 0
     for segment in headers.segments:
-        for piece in _pieces(segment, runs):
+        for piece in _remaining_segments(segment, runs):
             piece.p_offset = moved(piece.p_offset)
             data += structs.Elf_Phdr.build(piece)
             file.e_phnum += 1
@@ -49,7 +49,7 @@ def excerpt(headers: Headers, *, relocations: bool) -> bytes | None:
     return bytes(data)
 
 
-def _wanted(headers: Headers, relocations: bool) -> Iterator[Range]:
+def _ranges_to_keep(headers: Headers, relocations: bool) -> Iterator[Range]:
     """The offset and size of each part that LIEF may have to read."""
     yield 0, _PAGE
     yield headers.file.e_shoff, len(headers.sections) * headers.file.e_shentsize
@@ -62,17 +62,17 @@ def _wanted(headers: Headers, relocations: bool) -> Iterator[Range]:
             yield each.sh_offset, size if is_table else min(size, _PAGE)
 
 
-def _cuts(headers: Headers, relocations: bool) -> Iterator[Range]:
+def _ranges_to_cut(headers: Headers, relocations: bool) -> Iterator[Range]:
     """The start and end of each part to leave out: whole pages, so the rest stays aligned."""
     position = 0
-    for offset, size in [*sorted(_wanted(headers, relocations)), (headers.source.size, 0)]:
+    for offset, size in [*sorted(_ranges_to_keep(headers, relocations)), (headers.source.size, 0)]:
         gap = min(offset, headers.source.size) - position
         if gap >= _SMALLEST_CUT:
             yield position, position + gap - gap % _PAGE
         position = max(position, offset + size)
 
 
-def _pieces(segment: Any, runs: list[Range]) -> Iterator[Any]:
+def _remaining_segments(segment: Any, runs: list[Range]) -> Iterator[Any]:
     """The parts of a segment that remain."""
     if not segment.p_filesz:
         yield segment.copy()

@@ -12,7 +12,7 @@ from gpu_sandbox.vendors.rocm.folder import contains
 def check(sandbox: Sandbox) -> Iterator[Finding]:
     """What is wrong with a ROCm sandbox's data."""
     files = {path: sandbox.directory / path for path in sandbox.files}
-    yield from _tensile(sandbox, files)
+    yield from _tensile_findings(sandbox, files)
     yield from _tensile_is_there(sandbox)
     for path, cause in compression.problems(files):
         yield Finding("compression", path, f"{cause}. Use plain code objects or a newer ROCm.")
@@ -24,7 +24,7 @@ def needs(sandbox: Sandbox) -> dict[str, str]:
     return {"driver": "the kernel's amdgpu module, with /dev/kfd"}
 
 
-def _tensile(sandbox: Sandbox, files: Mapping[str, Path]) -> Iterator[Finding]:
+def _tensile_findings(sandbox: Sandbox, files: Mapping[str, Path]) -> Iterator[Finding]:
     folders: dict[str, dict[str, Path]] = {}
     for path, file in files.items():
         folders.setdefault(path.rpartition("/")[0], {})[path] = file

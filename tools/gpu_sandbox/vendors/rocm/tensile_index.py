@@ -96,7 +96,12 @@ class Index:
         choices = (
             each for branch in _branches(self.tree, lambda _: True) for each in branch.choices
         )
-        return {name for each in choices for row in each.items for name in _named(row.predicate)}
+        return {
+            name
+            for each in choices
+            for row in each.items
+            for name in _processors_named_in(row.predicate)
+        }
 
 
 def holds(predicate: Any, processor: str) -> bool | None:
@@ -106,7 +111,7 @@ def holds(predicate: Any, processor: str) -> bool | None:
     kind, value = predicate.get("type"), predicate.get("value")
     if kind == "Processor" and isinstance(value, str):
         # A generic target stands for several GPUs, so it can be either side.
-        return value == processor or (None if _related(value, processor) else False)
+        return value == processor or (None if _either_covers(value, processor) else False)
     if kind == "AMDGPU":
         return holds(value, processor)
     if kind == "Not":
@@ -119,18 +124,18 @@ def holds(predicate: Any, processor: str) -> bool | None:
     return True if kind == "TruePred" else None
 
 
-def _related(one: str, other: str) -> bool:
+def _either_covers(one: str, other: str) -> bool:
     return covers(one, other) or covers(other, one)
 
 
-def _named(predicate: Any) -> Iterator[str]:
+def _processors_named_in(predicate: Any) -> Iterator[str]:
     if isinstance(predicate, list):
         for each in predicate:
-            yield from _named(each)
+            yield from _processors_named_in(each)
     elif isinstance(predicate, dict) and predicate.get("type") == "Processor":
         yield str(predicate.get("value"))
     elif isinstance(predicate, dict) and predicate.get("type") != "Not":
-        yield from _named(predicate.get("value"))
+        yield from _processors_named_in(predicate.get("value"))
 
 
 def _row_filter(processors: Iterable[str] | None) -> Callable[[Row], bool]:

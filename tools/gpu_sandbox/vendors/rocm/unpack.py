@@ -55,7 +55,7 @@ def unpack(
         parts = _group(chosen, _write(runtime, chosen, moved, root), _tree_version(found))
     finally:
         remove_tree(scratch)
-    return parts, _consulted([*paths, *expanded], chosen)
+    return parts, _paths_to_watch([*paths, *expanded], chosen)
 
 
 def _choose(
@@ -159,7 +159,7 @@ def _group(
     return parts
 
 
-def _consulted(paths: Sequence[Path], chosen: Mapping[str, Taken]) -> list[Path]:
+def _paths_to_watch(paths: Sequence[Path], chosen: Mapping[str, Taken]) -> list[Path]:
     """A link follows a change to its file, but not what was concluded from a file or a listing."""
     consulted = set(paths)
     for path, taken in chosen.items():

@@ -47,7 +47,9 @@ class Lister:
                 listed = self._known.get(self._key(name, packages))
                 listed = listed or self._read(name, selection.needs.major, packages, downloads)
                 locked[name] = tuple(
-                    dataclasses.replace(package, size=p.size, files=p.files, urls=_lasting(package))
+                    dataclasses.replace(
+                        package, size=p.size, files=p.files, urls=_urls_to_record(package)
+                    )
                     for package, p in zip(packages, listed, strict=True)
                 )
         return locked
@@ -82,7 +84,7 @@ def _full_disk_explained() -> Iterator[None]:
         ) from error
 
 
-def _lasting(package: Package) -> tuple[str, ...]:
+def _urls_to_record(package: Package) -> tuple[str, ...]:
     """Its URLs, without passwords, and without the place where a wheel lay on this machine."""
     is_wheel = package.file.endswith(".whl")
     return tuple(web.without_login(u) for u in package.urls if not (is_wheel and web.local_path(u)))
