@@ -75,8 +75,8 @@ def test_hermetic_python(example, tmp_path):
 
 def test_image(example, tmp_path):
     example("build", "//...")
-    run(ROOT / "examples/image/make_image", tmp_path / "image", tmp_path / "bin")
-    run("umoci", "unpack", "--rootless", "--image", tmp_path / "image:latest", tmp_path / "bundle")
+    run(ROOT / "examples/image/make_image", tmp_path / "oci", tmp_path / "bin")
+    run("umoci", "unpack", "--rootless", "--image", tmp_path / "oci:latest", tmp_path / "bundle")
     process = json.loads((tmp_path / "bundle/config.json").read_text())["process"]
     assert process["args"] == ["/opt/gpu-sandbox/bin/gpu-sandbox-run", "--", "/app/compile"]
 
