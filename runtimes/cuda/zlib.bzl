@@ -3,13 +3,6 @@
 Only literals may stand here: Python reads this file too.
 """
 
-ZLIB_PACKAGE = {
-    "file": "zlib_ng-1.1.0.tar.gz",
-    "name": "zlib-ng",
-    "sha256": "08a3a8468d4f130e3dc80d28ec42fcc7a878a57dfed616233e791066327d78a3",
-    "version": "1.1.0",
-}
-
 # The files of each unit are compiled as one, which takes much less time. Their macros do not clash
 # in these groups and this order; check again, without -w, when the version changes.
 ZLIB_UNITS = {
