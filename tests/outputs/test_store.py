@@ -17,6 +17,8 @@ from tests.outputs.faults import contents, full_disk, in_child, send
 from tests.support import cli, run, shared_library
 from tests.support.index import pip_env
 
+pytestmark = pytest.mark.slow
+
 NCCL = "lib/libnccl.so.2"
 
 

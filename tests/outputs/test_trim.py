@@ -12,6 +12,8 @@ from tests.outputs.test_strip import SOURCE
 from tests.reports.toy import refusal
 from tests.support import cli, compile_c, run, shared_library, toy_cuda
 
+pytestmark = pytest.mark.slow
+
 PLUGIN, SPARSE, NCCL = "lib/libpjrt_cuda.so", "lib/libcusparse.so.12", "lib/libnccl.so.2"
 
 
@@ -96,6 +98,7 @@ def test_only_the_plugin_is_stripped(toy, store, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "is empty"),
         (NCCL, "line 1 names lib/libnccl.so.2, which was already trimmed"),
         (f"{SPARSE}\n../lib/x", "line 2 names '../lib/x', which is not a file of"),
         ("# gpu-sandbox trace 1\nbin/gpu-sandbox-run", "names no file of the GPU runtime"),

@@ -188,13 +188,13 @@ def test_refusals_write_nothing(sandbox, tmp_path, options, message):
     ("damage", "message"),
     [
         ("rm bin/ptxas", "is in the manifest but missing"),
-        ("echo more >>bin/ptxas", "has changed since"),
+        ("echo more >>bin/ptxas", "has changed"),
         ("touch stray", "is not in the manifest"),
         ("mkfifo pipe", "is not a regular file"),
         ("ln -s nowhere link", "leads to no file"),
     ],
 )
-def test_a_sandbox_that_belies_its_manifest(sandbox, damage, message):
+def test_a_sandbox_that_differs_from_its_manifest(sandbox, damage, message):
     run("sh", "-c", damage, cwd=sandbox)
     with pytest.raises(GpuSandboxError, match=message):
         pack.plan(Sandbox(sandbox), pack.ROLES, "none")

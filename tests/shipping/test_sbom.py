@@ -54,7 +54,7 @@ def test_only_the_contents_decide_the_bytes(tmp_path):
 def test_a_file_that_changed_is_not_vouched_for(tmp_path):
     sandbox = toy.write(tmp_path / "a")
     (sandbox / "include/cuda.h").write_text("/*")
-    assert "cuda.h: has changed since" in toy.refusal("sbom", sandbox)
+    assert "cuda.h: has changed" in toy.refusal("sbom", sandbox)
     (sandbox / "manifest.json").unlink()
     assert "has no manifest.json" in toy.refusal("sbom", sandbox)
 

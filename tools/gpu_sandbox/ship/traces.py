@@ -15,7 +15,10 @@ _HEADER = re.compile(r"# gpu-sandbox trace (\S+)")
 
 def read(trace: Path, sandbox: Sandbox) -> Iterator[str]:
     """The paths in `trace`. One that `sandbox` lacks is an error, since the workload needs it."""
-    for number, text in enumerate(read_text(trace).split("\n"), 1):
+    contents = read_text(trace)
+    if not contents.strip():
+        raise GpuSandboxError(trace, "is empty", "Write it with `gpu-sandbox run --trace`.")
+    for number, text in enumerate(contents.split("\n"), 1):
         line = text.strip("\ufeff \t")  # Joining files leaves byte order marks in the middle.
         if (header := _HEADER.fullmatch(line)) and header[1] != _FORMAT:
             cause = f"has format version {header[1]}, and this release reads {_FORMAT}"

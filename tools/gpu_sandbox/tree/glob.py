@@ -51,7 +51,7 @@ class Globs:
             raise GpuSandboxError(
                 self.name,
                 f"the pattern {pattern!r} {error}",
-                "Mend it, or put a backslash before a character that stands for itself.",
+                "Fix it, or put a backslash before a character that stands for itself.",
             ) from error
 
 

@@ -68,7 +68,7 @@ def _follow(link: StrPath) -> tuple[str, os.stat_result]:
         return os.path.realpath(link), os.stat(link)
     except OSError as error:
         cause = f"is a link to {os.readlink(link)}, which leads to no file"
-        raise GpuSandboxError(link, cause, "Mend the link or leave it out.") from error
+        raise GpuSandboxError(link, cause, "Fix the link or leave it out.") from error
 
 
 def _copy(source: StrPath, target: StrPath, size: int, mode: int) -> None:

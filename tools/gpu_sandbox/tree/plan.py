@@ -37,7 +37,7 @@ def plan(name: str, sources: Iterable[Source], filters: Filters, overwrite: bool
             raise GpuSandboxError(
                 name,
                 f"{file.location} would go to {path!r}, which is not inside the directory",
-                "Mend replace_prefixes.",
+                "Fix replace_prefixes.",
             )
         earlier = chosen.get(path)
         if earlier and not overwrite and not _is_repeat(earlier, file):
