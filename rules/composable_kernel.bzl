@@ -1,6 +1,6 @@
 """Builds the chosen instances of Composable Kernel from its source."""
 
-load("//rules/private:composable_kernel.bzl", _composable_kernel_install = "composable_kernel_install", _composable_kernel_library = "composable_kernel_library")
+load("//rules/private/kernels:composable_kernel.bzl", _composable_kernel_install = "composable_kernel_install", _composable_kernel_library = "composable_kernel_library")
 
 composable_kernel_install = _composable_kernel_install
 composable_kernel_library = _composable_kernel_library

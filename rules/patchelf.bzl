@@ -1,5 +1,5 @@
 """Edits the dynamic tables of an ELF file."""
 
-load("//rules/private:patchelf.bzl", _patchelf = "patchelf")
+load("//rules/private/files:patchelf.bzl", _patchelf = "patchelf")
 
 patchelf = _patchelf

@@ -1,5 +1,5 @@
 """Writes a sandbox's CycloneDX bill of materials."""
 
-load("//rules/private:sandbox_sbom.bzl", _sandbox_sbom = "sandbox_sbom")
+load("//rules/private/sandbox:sandbox_sbom.bzl", _sandbox_sbom = "sandbox_sbom")
 
 sandbox_sbom = _sandbox_sbom

@@ -1,5 +1,7 @@
 """What macros share."""
 
+visibility(["//rules/private/files", "//rules/private/sandbox", "//runtimes/common"])
+
 _INHERITED = ["compatible_with", "exec_compatible_with", "features", "restricted_to", "target_compatible_with", "testonly"]
 
 def helper_attrs(kwargs):

@@ -1,5 +1,7 @@
 """What the sandbox rules tell each other."""
 
+visibility(["//rules/private/files", "//rules/private/sandbox", "//tests/rules/shipping"])
+
 SandboxInfo = provider(
     doc = "An assembled sandbox.",
     fields = {

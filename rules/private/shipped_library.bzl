@@ -5,6 +5,8 @@ write profiles, on every machine that the sandbox is copied to. Other flags stay
 may depend on them.
 """
 
+visibility(["//runtimes/common", "//runtimes/cuda/private"])
+
 _SANITIZERS = ["asan", "hwasan", "lsan", "msan", "tsan", "ubsan"]
 _INSTRUMENTING = tuple(
     ["--coverage", "-fcoverage", "-fprofile", "-fsanitize", "-ftest-coverage", "-shared-libsan", "-static-libsan"] +

@@ -2,9 +2,9 @@
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load("//rules/private:macros.bzl", "helper_attrs")  # buildifier: disable=bzl-visibility
-load("//rules/private:shipped_library.bzl", "shipped_library")  # buildifier: disable=bzl-visibility
-load("//rules/private:tool.bzl", "TOOLCHAIN", "run_tool")  # buildifier: disable=bzl-visibility
+load("//rules/private:macros.bzl", "helper_attrs")
+load("//rules/private:shipped_library.bzl", "shipped_library")
+load("//rules/private/python:tool.bzl", "TOOLCHAIN", "run_tool")
 load(":native.bzl", "COPTS", "LIBRARY_LINKOPTS", "LINKOPTS", "OWN_FILES")
 
 visibility("private")

@@ -288,7 +288,7 @@ def test_the_real_curand_alone(with_tools):
 
 
 WRITE_CHOICES = """
-load("@rules_gpu_sandbox//rules/private:choice.bzl", "choose")
+load("@rules_gpu_sandbox//rules/private/sandbox:choice.bzl", "choose")
 load("@rules_gpu_sandbox//runtimes/cuda:components.bzl", "COMPONENTS")
 
 def _impl(ctx):
@@ -329,6 +329,7 @@ def test_starlark_and_python_choose_the_same_components(with_tools):
     with_tools.write("choices/rule.bzl", WRITE_CHOICES)
     call = f'choices(name = "choices", cases = {json.dumps(cases)!r})'
     with_tools.write("choices/BUILD", f'load(":rule.bzl", "choices")\n{call}')
+    assert "choice.bzl is not visible for loading" in with_tools.fails("build", "//choices")
     with_tools.bazel("build", "--nocheck_bzl_visibility", "//choices")
     chosen = json.loads((with_tools.path / "bazel-bin/choices/chosen.json").read_text())
     assert [None if each["error"] else each["names"] for each in chosen] == expected

@@ -5,7 +5,7 @@ load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":capability_names.bzl", "default_capabilities", "order", "parse", "sm_name")
 
-visibility(["//rules/...", "//runtimes/cuda/..."])
+visibility(["//rules/private/kernels", "//runtimes/cuda"])
 
 CudaCapabilitiesInfo = provider(
     doc = "A build's compute capabilities. `//runtimes/cuda:capabilities` has it.",

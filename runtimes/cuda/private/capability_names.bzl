@@ -2,7 +2,7 @@
 
 load("//runtimes/cuda:capabilities.bzl", "CAPABILITIES")
 
-visibility(["//rules/...", "//runtimes/cuda/...", "//tests/kernels"])
+visibility(["//rules/private/kernels", "//tests/kernels"])
 
 def _numbers(version):
     return [int(part) for part in version.rstrip("af").split(".")]

@@ -1,10 +1,12 @@
 """The `cuda` module extension."""
 
-load("//rules/private:choice.bzl", "unknown_component")
-load("//rules/private:repo_tool.bzl", "call_macro", "host_tools", "run_repo_tool")
+load("//rules/private/repo:repo_tool.bzl", "call_macro", "host_tools", "run_repo_tool")
+load("//rules/private/sandbox:choice.bzl", "unknown_component")
 load("//runtimes/cuda:components.bzl", "COMPONENTS", "VERSIONS")
 load(":repositories.bzl", "TARGETS_BZL", "text_repository", "unpacked")
 load(":tags.bzl", "ARCHITECTURES", "TAG_CLASSES", "declared_components", "supplied_sources", "toolkit_tags")
+
+visibility("//runtimes/cuda")
 
 _LOCK_BZL = """\
 TOOLKITS = {{

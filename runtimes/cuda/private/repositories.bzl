@@ -1,7 +1,9 @@
 """The repository rules behind the `cuda` extension."""
 
-load("//rules/private:repo_text.bzl", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS", "call_macro", "fetch_packages", "host_tools", "local_path", "run_unpacking")
+load("//rules/private/repo:repo_text.bzl", "from_tag", "write_file")
+load("//rules/private/repo:repo_tool.bzl", "SOURCE_ATTRS", "call_macro", "fetch_packages", "host_tools", "local_path", "run_unpacking")
+
+visibility("private")
 
 TARGETS_BZL = Label(":targets.bzl")
 

@@ -1,9 +1,11 @@
 """The cuda_sandbox macro."""
 
 load("@cuda_lock//:lock.bzl", "TOOLKITS")
-load("//rules/private:choice.bzl", "default_components")
-load("//rules/private:sandbox.bzl", "sandbox")
+load("//rules/private/sandbox:choice.bzl", "default_components")
+load("//rules/private/sandbox:sandbox.bzl", "sandbox")
 load("//runtimes/cuda:components.bzl", "COMPONENTS", "RUNTIME")
+
+visibility("//runtimes/cuda")
 
 DEFAULT_COMPONENTS = default_components(COMPONENTS, TOOLKITS[""].offer)
 

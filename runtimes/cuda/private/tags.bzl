@@ -1,6 +1,8 @@
 """The tags of the `cuda` extension, and what they add up to across modules."""
 
-load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS")
+load("//rules/private/repo:repo_tool.bzl", "SOURCE_ATTRS")
+
+visibility("private")
 
 ARCHITECTURES = ["x86_64", "aarch64"]
 

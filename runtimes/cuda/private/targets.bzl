@@ -2,11 +2,13 @@
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load("//rules/private:component.bzl", "unavailable", "unpacked_component")
-load("//rules/private:sandbox.bzl", "by_architecture")
 load("//rules/private:shipped_library.bzl", "shipped_library")
+load("//rules/private/sandbox:component.bzl", "unavailable", "unpacked_component")
+load("//rules/private/sandbox:sandbox.bzl", "by_architecture")
 load("//runtimes/cuda:components.bzl", "COMPONENTS")
 load("//runtimes/cuda:zlib.bzl", "ZLIB_COPTS", "ZLIB_LINKOPTS", "ZLIB_UNITS")
+
+visibility("public")  # The BUILD files of generated repositories load it.
 
 _PUBLIC = ["//visibility:public"]
 

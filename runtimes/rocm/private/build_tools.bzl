@@ -1,7 +1,7 @@
 """The repositories that building from source takes: @hip_compiler and @composable_kernel."""
 
-load("//rules/private:repo_text.bzl", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "SOURCE_ATTRS", "call_macro", "clean_up", "fetch_packages", "host_tools", "local_path", "run_repo_tool")
+load("//rules/private/repo:repo_text.bzl", "from_tag", "write_file")
+load("//rules/private/repo:repo_tool.bzl", "SOURCE_ATTRS", "call_macro", "clean_up", "fetch_packages", "host_tools", "local_path", "run_repo_tool")
 load(":debian.bzl", "MIRROR_ATTRS", "fetch_locked")
 
 visibility("private")
@@ -59,7 +59,7 @@ def _composable_kernel_impl(rctx):
         source = fetch_packages(rctx, tools, [_CK_WHEEL])[0]
     run_repo_tool(rctx, tools, "ck_unpack", {"source": str(source)})
     clean_up(rctx)
-    write_file(rctx, "BUILD.bazel", call_macro(Label(":ck_targets.bzl"), "composable_kernel_targets"))
+    write_file(rctx, "BUILD.bazel", call_macro(Label("//rules/private/kernels:ck_targets.bzl"), "composable_kernel_targets"))
 
 _composable_kernel_repository = repository_rule(
     implementation = _composable_kernel_impl,

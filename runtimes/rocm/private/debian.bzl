@@ -1,7 +1,7 @@
 """Fetches the packages of a Debian lock, in a repository rule."""
 
-load("//rules/private:repo_text.bzl", "file_url")
-load("//rules/private:repo_tool.bzl", "run_repo_tool", "scratch_path")
+load("//rules/private/repo:repo_text.bzl", "file_url")
+load("//rules/private/repo:repo_tool.bzl", "run_repo_tool", "scratch_path")
 
 visibility("private")
 

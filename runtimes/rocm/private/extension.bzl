@@ -3,6 +3,8 @@
 load(":build_tools.bzl", "BUILD_TOOL_TAGS", "declare_build_tools")
 load(":repository.bzl", "SELECTION_ATTRS", "rocm_repository")
 
+visibility("//runtimes/rocm")
+
 _DEFAULT = "rocm_debian"
 
 def _fetching(mctx):

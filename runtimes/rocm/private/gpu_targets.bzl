@@ -1,6 +1,8 @@
 """The flag that lists a build's AMD GPUs."""
 
-load("//rules/private:plan.bzl", "GpuTargetsInfo")
+load("//rules/private/sandbox:plan.bzl", "GpuTargetsInfo")
+
+visibility("//runtimes/rocm")
 
 def _flag_impl(ctx):
     return [GpuTargetsInfo(names = ctx.build_setting_value)]

@@ -1,6 +1,6 @@
 """Runs the HIP compiler: Clang in a tree that is laid out as ROCm is."""
 
-load("//rules/private:plan.bzl", "GpuTargetsInfo")
+load("//rules/private/sandbox:plan.bzl", "GpuTargetsInfo")
 
 visibility("public")  # The BUILD file of @hip_compiler loads it.
 

@@ -1,8 +1,10 @@
 """The repository rule behind the `rocm` extension."""
 
-load("//rules/private:repo_text.bzl", "from_tag", "write_file")
-load("//rules/private:repo_tool.bzl", "call_macro", "host_tools", "local_path", "run_unpacking")
+load("//rules/private/repo:repo_text.bzl", "from_tag", "write_file")
+load("//rules/private/repo:repo_tool.bzl", "call_macro", "host_tools", "local_path", "run_unpacking")
 load(":debian.bzl", "MIRROR_ATTRS", "fetch_locked")
+
+visibility("private")
 
 SELECTION_ATTRS = {
     "data": attr.string_list(

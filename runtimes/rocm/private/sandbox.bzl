@@ -1,7 +1,9 @@
 """The rocm_sandbox macro."""
 
-load("//rules/private:sandbox.bzl", "sandbox")
+load("//rules/private/sandbox:sandbox.bzl", "sandbox")
 load("//runtimes/rocm:components.bzl", "COMPONENTS", "RUNTIME")
+
+visibility("//runtimes/rocm")
 
 def rocm_sandbox(
         name,

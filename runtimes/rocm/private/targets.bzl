@@ -1,7 +1,9 @@
 """The targets of a ROCm repository. Its generated BUILD file calls this."""
 
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load("//rules/private:component.bzl", "unpacked_component")
+load("//rules/private/sandbox:component.bzl", "unpacked_component")
+
+visibility("public")  # The BUILD files of generated repositories load it.
 
 _PUBLIC = ["//visibility:public"]
 

@@ -1,6 +1,5 @@
 """Presents a small directory as a sandbox rule would."""
 
-# buildifier: disable=bzl-visibility
 load("//rules/private:providers.bzl", "SandboxInfo")
 
 def _toy_sandbox_impl(ctx):

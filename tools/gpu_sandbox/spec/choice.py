@@ -60,7 +60,7 @@ class Spec:
 
 
 def resolve(runtime: Runtime, offer: Offer, choice: Choice) -> Spec:
-    """The sandbox for `choice`. rules/private/choice.bzl picks the same components for Bazel."""
+    """The sandbox for `choice`. For Bazel, choice.bzl picks the same components."""
     check_names(runtime, [*(choice.components or ()), *choice.without])
     headers = choice.headers or offer.headers
     chosen = _choose_components(runtime, offer, choice, headers)

@@ -1,0 +1,96 @@
+"""What the rules that embed compiled kernels in a C library share."""
+
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//rules/private/python:tool.bzl", "run_tool")
+load("//rules/private/sandbox:component.bzl", "path_in_package")
+
+visibility("private")
+
+def kernel_context(ctx, private_headers = [], includes = [], defines = []):
+    """The compilation context of the rule's `hdrs` and `deps`.
+
+    Args:
+      ctx: The rule's context.
+      private_headers: More Files.
+      includes: Folders to search, relative to the package.
+      defines: Macros, as NAME or NAME=VALUE.
+
+    Returns:
+      A CompilationContext.
+    """
+
+    def in_both_roots(*parts):
+        return ["/".join([part for part in (root, ctx.label.workspace_root) + parts if part]) or "." for root in ("", ctx.bin_dir.path)]
+
+    own = cc_common.create_compilation_context(
+        headers = depset(ctx.files.hdrs + private_headers),
+        quote_includes = depset(in_both_roots()),
+        system_includes = depset([path for folder in includes for path in in_both_roots(ctx.label.package, folder)]),
+        defines = depset(defines),
+    )
+    return cc_common.merge_compilation_contexts(compilation_contexts = [own] + [dep[CcInfo].compilation_context for dep in ctx.attr.deps])
+
+def embedding_features(ctx):
+    """The C++ toolchain's features, for code that embeds files."""
+    return cc_common.configure_features(
+        ctx = ctx,
+        cc_toolchain = find_cc_toolchain(ctx),
+        requested_features = ctx.features,
+        # The embedding is assembly that reads files, which a link-time compilation would not have.
+        unsupported_features = ctx.disabled_features + ["thin_lto", "layering_check", "parse_headers"],
+    )
+
+def embed_kernels(ctx, vendor, images):
+    """Makes the C library of a rule that has `hdrs`, `deps` and `_library`.
+
+    Args:
+      ctx: The rule's context.
+      vendor: "cuda" or "rocm".
+      images: Each source File to a dict, from each File that was compiled from it to the other
+        arguments of gpu_sandbox.vendors.<vendor>.embedding.image.
+
+    Returns:
+      The rule's providers.
+    """
+    files = [file for compiled in images.values() for file in compiled]
+    sources = [
+        (path_in_package(source), [facts | {"path": file.path} for file, facts in compiled.items()])
+        for source, compiled in images.items()
+    ]
+    header = ctx.actions.declare_file(ctx.label.name + ".h")
+    code = ctx.actions.declare_file(ctx.label.name + ".embedded.c")
+    run_tool(
+        ctx,
+        action = "embed_kernels",
+        request = {"code": code.path, "header": header.path, "sources": sources, "target": ctx.label.name, "vendor": vendor},
+        inputs = [],
+        outputs = [code, header],
+        mnemonic = "EmbedKernels",
+        progress_message = "Writing the C source of %{label}",
+    )
+    deps = [dep[CcInfo] for dep in ctx.attr.deps + [ctx.attr._library]]
+    common = {"actions": ctx.actions, "cc_toolchain": find_cc_toolchain(ctx), "feature_configuration": embedding_features(ctx), "name": ctx.label.name}
+    compilation, objects = cc_common.compile(
+        srcs = [code],
+        public_hdrs = [header] + ctx.files.hdrs,
+        additional_inputs = files,
+        compilation_contexts = [dep.compilation_context for dep in deps],
+        user_compile_flags = ["-fno-lto"],
+        **common
+    )
+    linking, _ = cc_common.create_linking_context_from_compilation_outputs(
+        compilation_outputs = objects,
+        linking_contexts = [dep.linking_context for dep in deps],
+        disallow_dynamic_library = True,
+        **common
+    )
+    return [
+        DefaultInfo(
+            files = depset([header] + (objects.pic_objects or objects.objects)),
+            runfiles = ctx.runfiles().merge_all([dep[DefaultInfo].default_runfiles for dep in ctx.attr.deps]),
+        ),
+        CcInfo(compilation_context = compilation, linking_context = linking),
+        OutputGroupInfo(images = depset(files)),
+    ]

@@ -1,0 +1,36 @@
+"""The `gpu-sandbox` command as a target, under the toolchain's Python."""
+
+load(":runfiles_script.bzl", "SCRIPT_ATTRS", "find_runfile", "runfiles_script", "shell_quote")
+load(":tool.bzl", "TOOLCHAIN")
+
+visibility("//tools")
+
+_MAIN = 'import sys; sys.path[:0] = sys.argv.pop(1).split(":"); import gpu_sandbox.__main__'
+
+def _python_command_impl(ctx):
+    python = ctx.toolchains[TOOLCHAIN]
+    lines = [
+        find_runfile(ctx, "gsb_python", python.interpreter),
+        find_runfile(ctx, "gsb_launcher", python.launcher),
+        "gsb_roots=${gsb_launcher%/*}",
+    ]
+    for marker in python.import_markers:
+        up = "" if marker.is_directory else "%/*/*"
+        lines += [find_runfile(ctx, "gsb_root", marker), "gsb_roots=$gsb_roots:${gsb_root%s}" % up]
+    lines += [
+        # `bazel run` starts a program in its runfiles, but the user's paths count from their folder.
+        'case $PWD in *.runfiles/*) cd "${BUILD_WORKING_DIRECTORY:-.}" || exit ;; esac',
+        'exec "$gsb_python" -I -S -B -c %s "$gsb_roots" "$@"' % shell_quote(_MAIN),
+    ]
+    files = [python.interpreter, python.launcher] + python.sources + ctx.files.data
+    return [DefaultInfo(
+        executable = runfiles_script(ctx, lines),
+        runfiles = ctx.runfiles(files, transitive_files = python.files),
+    )]
+
+python_command = rule(
+    implementation = _python_command_impl,
+    attrs = SCRIPT_ATTRS | {"data": attr.label_list(allow_files = True)},
+    executable = True,
+    toolchains = [TOOLCHAIN],
+)

@@ -1,0 +1,110 @@
+"""Wraps an executable target in a script that starts it through a sandbox's launcher."""
+
+load("//rules/private/python:runfiles_script.bzl", "SCRIPT_ATTRS", "find_runfile", "runfiles_script", "shell_quote")
+load(":sandbox_directory.bzl", "sandbox_directory")
+
+visibility("//rules")
+
+_LAUNCHER = '"$gsb_sandbox/bin/gpu-sandbox-run"'
+_REQUIRE_LAUNCHER = """[ -e %s ] || {
+  echo "$0: $gsb_sandbox has no bin/gpu-sandbox-run. Use a sandbox from cuda_sandbox or rocm_sandbox." >&2
+  exit 127
+}""" % _LAUNCHER
+
+_ArgsInfo = provider(doc = "A target's `args`, which no provider of Bazel's has.", fields = ["words"])
+
+def _expand(ctx, text, targets):
+    """Expands `text` as Bazel does `args` and `env`, where a location is a path in the runfiles."""
+    for plural in (" ", "s "):
+        text = text.replace("$(location" + plural, "$(rootpath" + plural)
+    unique = {target.label: target for target in targets}.values()
+    return ctx.expand_make_variables("args or env", ctx.expand_location(text, unique), {})
+
+def _args_impl(_target, ctx):
+    attrs = ctx.rule.attr
+    lists = [getattr(attrs, name, None) for name in ("data", "deps", "srcs")]
+    targets = [each for value in lists if type(value) == "list" for each in value if type(each) == "Target"]
+    return [_ArgsInfo(words = [
+        word
+        for text in getattr(attrs, "args", [])
+        for word in ctx.tokenize(_expand(ctx, text, targets))
+    ])]
+
+_args = aspect(implementation = _args_impl)
+
+def _environment(ctx):
+    binary = ctx.attr.binary
+    inner = binary[RunEnvironmentInfo] if RunEnvironmentInfo in binary else RunEnvironmentInfo()
+    targets = ctx.attr.data + [binary, ctx.attr.sandbox]
+    own = {name: _expand(ctx, value, targets) for name, value in ctx.attr.env.items()}
+
+    # Bazel allows inherited variables on tests only.
+    inherited = inner.inherited_environment + ctx.attr.env_inherit if hasattr(ctx.attr, "env_inherit") else []
+    return RunEnvironmentInfo(inner.environment | own, inherited)
+
+def _gpu_binary_impl(ctx):
+    sandbox = sandbox_directory(ctx.attr.sandbox)
+    files = {"gsb_binary": ctx.executable.binary, "gsb_sandbox": sandbox}
+    command = [_LAUNCHER, "--seal", ctx.attr.seal, "--", '"$gsb_binary"']
+    if _ArgsInfo in ctx.attr.binary:  # A plain file has none.
+        command += [shell_quote(word) for word in ctx.attr.binary[_ArgsInfo].words]
+    providers = [_environment(ctx), coverage_common.instrumented_files_info(ctx, dependency_attributes = ["binary"])]
+
+    if_no_gpu = getattr(ctx.attr, "if_no_gpu", "run")
+    if if_no_gpu != "run":
+        files["gsb_require_gpu"] = ctx.file._require_gpu
+        command = ["/bin/sh", '"$gsb_require_gpu"', if_no_gpu, '"$gsb_sandbox"'] + command
+    if if_no_gpu == "skip":
+        # Bazel takes a skip for a pass, which a shared cache would hand to machines with a GPU.
+        providers.append(testing.ExecutionInfo({"no-cache": ""}))
+
+    lines = [find_runfile(ctx, variable, file) for variable, file in files.items()]
+    script = runfiles_script(ctx, lines + [_REQUIRE_LAUNCHER, 'exec %s "$@"' % " ".join(command)])
+    runfiles = ctx.runfiles(files.values() + ctx.files.data).merge_all([
+        target[DefaultInfo].default_runfiles
+        for target in [ctx.attr.binary] + ctx.attr.data
+    ])
+    return providers + [DefaultInfo(executable = script, runfiles = runfiles)]
+
+_ATTRS = SCRIPT_ATTRS | {
+    "binary": attr.label(
+        doc = "Any executable or test target. Its own `args`, `env` and `data` apply too.",
+        allow_files = True,
+        aspects = [_args],
+        cfg = "target",
+        executable = True,
+        mandatory = True,
+    ),
+    "data": attr.label_list(doc = "More files for the runfiles.", allow_files = True),
+    "env": attr.string_dict(
+        doc = "Variables to set under `bazel run` and `bazel test`, over those of `binary`. `$(rootpath)` and Make variables are expanded.",
+    ),
+    "sandbox": attr.label(doc = "A `cuda_sandbox` or `rocm_sandbox`.", allow_files = True, mandatory = True),
+    "seal": attr.string(
+        doc = "`process` seals every load of the program and its children; `plugin` seals only the plugin and what it loads.",
+        default = "process",
+        values = ["plugin", "process"],
+    ),
+}
+
+gpu_binary = rule(
+    implementation = _gpu_binary_impl,
+    doc = "Runs an executable target in a sandbox. The program replaces the wrapper's process, so signals and the exit code are its own.",
+    attrs = _ATTRS,
+    executable = True,
+)
+
+gpu_test = rule(
+    implementation = _gpu_binary_impl,
+    doc = "Runs a test or executable target in a sandbox, as a test. Set `size`, `shard_count` and `tags` here: those of `binary` do not apply.",
+    attrs = _ATTRS | {
+        "env_inherit": attr.string_list(doc = "Variables to take from the environment of `bazel test`."),
+        "if_no_gpu": attr.string(
+            doc = "What to do on a machine with no GPU: `run` the test anyway, `fail` without running it, or `skip` it. Bazel shows a skip as a pass; the log and `test.xml` say that it was skipped.",
+            default = "run",
+            values = ["fail", "run", "skip"],
+        ),
+        "_require_gpu": attr.label(default = ":require_gpu.sh", allow_single_file = True),
+    },
+    test = True,
+)
