@@ -14,6 +14,8 @@ from gpu_sandbox.base.errors import GpuSandboxError
 from tests.elf.kit import LONG_PATH, PATCHELF, drop_section_headers, edit, file_header, placed_first
 from tests.support import run, shared_library
 
+pytestmark = pytest.mark.slow
+
 FUNCTIONS = {f"f{i}": i for i in range(6)}
 SOURCE = "".join(f"int f{i}(void) {{ return {i}; }}" for i in range(6)) + (
     "int getpid(void); int (*table[])(void) = {f0, f1, f2, f3, f4, f5, getpid};"

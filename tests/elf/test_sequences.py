@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import ROOT, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.slow
 def test_random_sequences_pass_the_check_run_and_survive_strip():

@@ -17,6 +17,8 @@ from tests.elf.kit import (
 )
 from tests.support import run
 
+pytestmark = pytest.mark.slow
+
 TOOLCHAINS = {
     "bfd": Toolchain(),
     "bfd-sysv": Toolchain(("-Wl,--hash-style=sysv",)),

@@ -15,6 +15,8 @@ from gpu_sandbox.spec.policy import own_paths
 from tests.native import kit
 from tests.support import ROOT, cli, compile_c, run
 
+pytestmark = pytest.mark.slow
+
 
 def newest_glibc(path):
     versions = re.findall(r"Name: GLIBC_([0-9.]+)", run("readelf", "-VW", path).stdout)

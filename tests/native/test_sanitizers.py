@@ -8,6 +8,8 @@ from tests.native import kit
 from tests.native.kit import RUNPATH, Sandbox
 from tests.support import run
 
+pytestmark = pytest.mark.slow
+
 LOADS_IN_CONSTRUCTOR = """
 #include <stdlib.h>
 void *zmlxcuda_dlopen(const char *, int);

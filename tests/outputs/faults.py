@@ -4,6 +4,7 @@ import errno
 import itertools
 import logging
 import os
+import signal
 import sys
 import tempfile
 import traceback
@@ -62,6 +63,9 @@ def _be_child(function, step, fault, descriptor):
     try:
         sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1)
         sys.dont_write_bytecode = True
+        # A test run in the background, or under nohup, inherits these as ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         logging.getLogger("gpu_sandbox").addHandler(logging.StreamHandler(sys.stderr))
         sys.addaudithook(audit)
         code = function() or 0

@@ -14,6 +14,8 @@ from tests.packages.website import serve_folder
 from tests.support.index import serve
 from tests.support.toy_cuda import sha256, write_wheel
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def wheel(tmp_path):

@@ -21,6 +21,8 @@ from tests.packages.website import serve_folder
 from tests.support import cli, run
 from tests.support.toy_cuda import sha256, write_wheel
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = ("--plugin", "13.0.1", "--architecture", "x86_64", "--out", "lock")
 
 
@@ -123,7 +125,8 @@ def test_an_update_changes_and_downloads_only_what_is_asked(tmp_path, lock, toy,
 
 def test_an_update_remembers_the_frameworks(tmp_path, lock):
     lock("--for", "flame==1.0", "--out", "lock")
-    assert "you require flame==1.0" in lock("--update=lock", "--pin=nccl==14.0", code=1).stderr
+    said = " ".join(lock("--update=lock", "--pin=nccl==14.0", code=1).stderr.split())
+    assert "you require flame==1.0" in said, said
     lock("--update", "lock", "--for", "flame==2.0")
     found = find_lock(tmp_path / "lock")
     assert found.requirements == ("flame==2.0",)

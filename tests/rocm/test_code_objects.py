@@ -19,6 +19,8 @@ from tests.rocm import builders, real
 from tests.rocm.builders import BUNDLER, HOST, bundled, compiled, entry, listing, put, unbundled
 from tests.support import cli, run
 
+pytestmark = pytest.mark.slow
+
 GPUS = ["gfx90a:xnack+", "gfx90a:xnack-", "gfx942", "gfx1100"]
 
 

@@ -23,6 +23,8 @@ from tests.rocm.builders import (
 )
 from tests.support import ROOT, cli, compile_c, shared_library
 
+pytestmark = pytest.mark.slow
+
 RUNTIME_PACKAGES = [r"libamdhip64-\d+", r"libamd-comgr\d+"]
 GPUS = ["gfx90a:xnack-", "gfx1100"]
 

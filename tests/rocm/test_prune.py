@@ -8,6 +8,8 @@ import pytest
 from tests.rocm.builders import code_object, listing, put, single_file_library
 from tests.support import cli
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tree(tmp_path):

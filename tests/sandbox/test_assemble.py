@@ -17,6 +17,8 @@ from tests.support import ROOT, cli, compile_c, run, shared_library
 from tests.support.index import pip_env
 from tests.support.toy_cuda import PLUGIN
 
+pytestmark = pytest.mark.slow
+
 
 def tree(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
@@ -62,7 +64,8 @@ def test_from_needs_no_wheel_and_gives_the_same_bytes(tmp_path, toy, assemble, a
 def test_a_sandbox_is_replaced_and_options_apply(sandbox, toy, assemble):
     options = ["--no-tools", "--headers", "--without", "libcusparse", "--from", toy.wheels]
     assemble(sandbox, *options, env=pip_env(no_index=1))
-    assert not (sandbox / "bin").exists() and not (sandbox / "lib/libcusparse.so.12").exists()
+    assert os.listdir(sandbox / "bin") == ["gpu-sandbox-run"]
+    assert not (sandbox / "lib/libcusparse.so.12").exists()
     assert sorted(os.listdir(sandbox / "include")) == ["cuda_cudart.h", "nccl.h"]
     assert "Left out: tools" in cli("verify", sandbox).stdout
 

@@ -10,6 +10,8 @@ from gpu_sandbox.packages.deb_lock import Lock, Package
 from tests.rocm import builders
 from tests.support import cli
 
+pytestmark = pytest.mark.slow
+
 TENSILE = "lib/rocblas/library"
 
 

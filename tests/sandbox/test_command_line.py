@@ -9,6 +9,8 @@ from gpu_sandbox import __version__
 from gpu_sandbox.cli import commands
 from tests.support import cli
 
+pytestmark = pytest.mark.slow
+
 
 def test_help_names_every_command_with_a_summary():
     for said in (cli("--help").stdout, cli(code=2).stderr):

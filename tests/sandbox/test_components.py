@@ -11,6 +11,8 @@ from gpu_sandbox.spec.components import load_runtime
 from tests.support import cli, run, shared_library, toy_cuda
 from tests.support.index import pip_env
 
+pytestmark = pytest.mark.slow
+
 
 def manifest(folder):
     return json.loads((folder / "manifest.json").read_text())

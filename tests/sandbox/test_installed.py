@@ -1,8 +1,12 @@
 """The package, installed outside the checkout, has all that it needs."""
 
+import pytest
+
 from gpu_sandbox.spec.locks import find_lock
 from tests.support import ROOT, run, shared_library
 from tests.support.index import pip_env
+
+pytestmark = pytest.mark.slow
 
 
 def test_assemble_verify_and_patchelf(tmp_path, toy, installed):

@@ -15,6 +15,8 @@ from tests.rocm import builders
 from tests.support import cli, released, run
 from tests.support.index import pip_env
 
+pytestmark = pytest.mark.slow
+
 # What the release's Bazel rules did, but for the edits to ROCm's libraries.
 WRITE_ROCM = """
 import sys

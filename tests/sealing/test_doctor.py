@@ -13,6 +13,8 @@ from gpu_sandbox.model.sandbox import Sandbox
 from tests.native import kit
 from tests.support import cli, compile_c, shared_library
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def box(tmp_path):

@@ -18,6 +18,8 @@ from gpu_sandbox.ship.tar import tar_chunks
 from tests.reports import toy
 from tests.support import cli, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sandbox(tmp_path):

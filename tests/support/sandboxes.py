@@ -10,7 +10,7 @@ CURAND_VERSION = """
 import ctypes
 version = ctypes.c_int()
 print(ctypes.CDLL("libcurand.so.10").curandGetVersion(ctypes.byref(version)), version.value)
-print(*{line.split(None, 5)[5] for line in open("/proc/self/maps") if "curand" in line}, end="")
+print(*{line.split(None, 5)[5] for line in open("/proc/self/maps") if "/libcurand" in line}, end="")
 """
 
 

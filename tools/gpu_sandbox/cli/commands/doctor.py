@@ -1,4 +1,4 @@
-"""`gpu-sandbox doctor DIR`."""
+"""Find out whether a sandbox works on this machine, and if not, why."""
 
 import argparse
 import dataclasses

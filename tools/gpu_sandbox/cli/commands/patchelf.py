@@ -1,4 +1,4 @@
-"""`gpu-sandbox patchelf`: patchelf's command line on the append-only editor."""
+"""Edit ELF files, with the same command line as patchelf."""
 
 import dataclasses
 import os

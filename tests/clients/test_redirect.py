@@ -6,7 +6,7 @@ import pytest
 
 from gpu_sandbox import elf
 from gpu_sandbox.launch import linked
-from tests.jax.fake_jax import linking_extension
+from tests.clients.fake_jax import linking_extension
 from tests.native import kit
 
 CUBLAS, CURAND = "libcublas.so.13", "libcurand.so.10"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.jax.fake_jax import Machine
+from tests.clients.fake_jax import Machine
 
 
 @pytest.fixture

@@ -8,9 +8,11 @@ import venv
 import pytest
 
 from gpu_sandbox.base.resources import load_data
-from tests.jax.fake_jax import REPORT, Machine, linking_extension
+from tests.clients.fake_jax import REPORT, Machine, linking_extension
 from tests.native import kit
 from tests.support import ROOT, run
+
+pytestmark = pytest.mark.slow
 
 DEVICES = "import jax; print(jax.devices())"
 WITH_A_GPU = "from gpu_sandbox.launch import devices; devices.FILES['cuda'] = ['/dev/null'];"

@@ -13,6 +13,8 @@ from gpu_sandbox.launch import command as launch_command
 from tests.native.kit import Sandbox
 from tests.support import ROOT, cli
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def old_box(tmp_path):
