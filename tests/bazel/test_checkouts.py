@@ -16,7 +16,7 @@ from tests.support import copy_checkout
 from tests.support.bazel import Workspace, only_server
 from tests.support.index import pip_env
 
-pytestmark = [pytest.mark.bazel, pytest.mark.real]
+pytestmark = [pytest.mark.bazel, pytest.mark.real, pytest.mark.wide]
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr; events {}

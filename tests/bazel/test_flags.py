@@ -7,7 +7,7 @@ import pytest
 from gpu_sandbox.base.files import sha256_of
 from tests.support import run
 
-pytestmark = pytest.mark.bazel
+pytestmark = [pytest.mark.bazel, pytest.mark.wide]
 
 OURS = "@rules_gpu_sandbox//runtimes"
 OWN = [f"{OURS}/common:shipped_{unit}" for unit in ("audit", "launcher", "loader")]

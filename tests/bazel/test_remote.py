@@ -127,6 +127,7 @@ def test_the_worker_sees_no_checkout_and_no_python(user, engine):
     assert (user.path / "bazel-bin/view/seen").read_text() == "/bin/sh\n"
 
 
+@pytest.mark.wide
 def test_killing_the_worker_costs_a_retry(user, engine):
     """The action hangs on its first worker, which is killed, and ends on the next."""
     started = engine / "worker/started"
