@@ -56,7 +56,7 @@ def _prefixes(files: Mapping[str, Path]) -> Iterator[Finding]:
         text = data.decode("utf-8", "surrogateescape")
         if found := relocate.references(path, text, tree):
             line = text.count("\n", 0, found[0].start) + 1
-            more = f" (and {len(found) - 1} more)" if len(found) > 1 else ""
+            more = tensile_check.and_more(found)
             yield Finding(
                 "build-prefix",
                 path,

@@ -91,7 +91,7 @@ def _check_index(
 ) -> Iterator[str]:
     solutions = {solution.number: solution for solution in index.solutions.items}
     if absent := sorted(reached.solutions - solutions.keys()):
-        yield f"refers to solution {absent[0]}{_and_more(absent)}, which it does not hold"
+        yield f"refers to solution {absent[0]}{and_more(absent)}, which it does not hold"
     # What a node of an unknown kind refers to cannot be told, so then every solution counts.
     numbers = solutions.keys() if reached.unknown_kinds else reached.solutions & solutions.keys()
     needed = [
@@ -105,11 +105,12 @@ def _check_index(
         kernels = set().union(*(each for target, each in defined if target.runs_on(mode)))
         if lacking := [each for each in needed if each.kernel not in kernels]:
             first = lacking[0]
-            what = f"solution {first.number}{_and_more(lacking)}: {first.kernel}"
+            what = f"solution {first.number}{and_more(lacking)}: {first.kernel}"
             failing.setdefault(what, []).append(mode)
     for what, gpus in failing.items():
         yield f"no code object for {', '.join(names(gpus))} has the kernel of {what}"
 
 
-def _and_more(items: Sized) -> str:
+def and_more(items: Sized) -> str:
+    """What follows the first of `items` in a message."""
     return f" (and {len(items) - 1} more)" if len(items) > 1 else ""
