@@ -87,6 +87,11 @@ def test_the_working_folder_is_refused(tmp_path, monkeypatch, name):
         ("mkdir notes; touch notes/a", "notes/a, which is not part of the sandbox"),
         ("mkdir empty", "empty, which is not part"),
         ("ln -s . loop", "loop, which is not part"),
+        (
+            "sed -i '/has_tools/s/true/false/' manifest.json",
+            "manifest.json, which has been changed",
+        ),
+        ("sed -i '1a \"note\": 1,' manifest.json", "manifest.json, which has been changed"),
         ("echo {} >manifest.json", "exists and is not a sandbox"),
     ],
 )

@@ -70,6 +70,13 @@ def test_it_is_packed_whole(old, tmp_path, roles):
     assert "complete" in cli("verify", "--hashes", tmp_path / "box").stdout
 
 
+def test_its_layers_are_replaced(release, old, tmp_path):
+    words = "pack", old, "--split", "role", "-o", tmp_path / "layers"
+    run(sys.executable, "-m", "gpu_sandbox", *words, cwd=release / "tools")
+    cli(*words, "--compression", "none")
+    assert {path.suffix for path in (tmp_path / "layers").iterdir()} == {".json", ".tar"}
+
+
 def test_it_runs_and_loads(old):
     assert cli("run", old, "--", "printenv", "CUDA_ROOT").stdout == f"{old}\n"
     result = cli("doctor", "--json", old, env={"GPU_SANDBOX_DRIVER": "none"}, check=False)

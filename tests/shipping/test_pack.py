@@ -210,6 +210,13 @@ def test_only_earlier_layers_are_replaced(sandbox, tmp_path):
     assert "mine.tar.gz" in toy.refusal("pack", sandbox, "-o", tmp_path / "out", "--split", "role")
 
 
+def test_a_changed_layer_of_the_same_size_is_not_replaced(sandbox, tmp_path):
+    layer = split(sandbox, tmp_path / "out", "--split", "role")["tool"]
+    layer.write_bytes(mine := bytes(layer.stat().st_size))
+    assert layer.name in toy.refusal("pack", sandbox, "-o", tmp_path / "out", "--split", "role")
+    assert layer.read_bytes() == mine
+
+
 @pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.tar.zst"])
 def test_a_failed_write_keeps_the_old_file(sandbox, tmp_path, name):
     (tmp_path / name).write_text("old")

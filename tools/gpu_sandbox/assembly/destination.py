@@ -33,9 +33,10 @@ def _unchanged_entries(folder: Path) -> Iterator[Entry]:
         elif path in listed:
             ours = _is_unchanged(folder / path, status, listed[path])
         else:
-            ours = path == manifest.NAME
+            ours = path == manifest.NAME and not manifest.was_edited(folder)
         if not ours:
-            problem = "has been changed" if path in listed else "is not part of the sandbox"
+            is_known = path in listed or path == manifest.NAME
+            problem = "has been changed" if is_known else "is not part of the sandbox"
             cause = f"holds {path}, which {problem} and would be lost"
             raise GpuSandboxError(folder, cause, "Move it away, or name a new folder.")
         yield path, status

@@ -2,12 +2,14 @@
 
 import argparse
 import contextlib
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from gpu_sandbox.base import atomic
 from gpu_sandbox.base.errors import GpuSandboxError
+from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.base.swap import Entry, entries
 from gpu_sandbox.base.text import json_bytes, read_json
 from gpu_sandbox.base.units import format_size
@@ -54,15 +56,16 @@ def _compression(output: Path, asked: str | None) -> str:
 def _earlier_layers(folder: Path) -> Iterator[Entry]:
     """What an earlier run wrote in `folder`. Raises at anything else."""
     remedy = "Name a new or empty folder."
-    sizes = {}
-    if (folder / INDEX).is_file():
-        with contextlib.suppress(KeyError, TypeError):
-            sizes = {
-                row["file"]: row["size"] for row in read_json(folder / INDEX, remedy)["layers"]
-            }
-            sizes[INDEX] = (folder / INDEX).stat().st_size
+    rows = {}
+    with contextlib.suppress(KeyError, TypeError):
+        if (folder / INDEX).is_file():
+            rows = {row["file"]: row for row in read_json(folder / INDEX, remedy)["layers"]}
     for name, status in entries(folder):
-        if sizes.get(name) != status.st_size:
+        row = rows.get(name, {})
+        is_layer = row.get("size") == status.st_size and stat.S_ISREG(status.st_mode)
+        if is_layer and "sha256" in row:  # Release 0.1.0 recorded none.
+            is_layer = row["sha256"] == sha256_of(folder / name)
+        if not (is_layer or (name == INDEX and rows)):
             raise GpuSandboxError(folder, f"holds {name}, which pack did not write", remedy)
         yield name, status
 
@@ -95,7 +98,8 @@ def run(options: argparse.Namespace) -> int:
             for layer in layers:
                 file = layer.name + EXTENSIONS[compression]
                 with open(folder / file, "xb") as stream:
-                    rows.append(_write(options, compression, layer, stream, file))
+                    row = _write(options, compression, layer, stream, file)
+                rows.append(row | {"sha256": sha256_of(folder / file)})
             (folder / INDEX).write_bytes(json_bytes(report))
     if options.json:
         print_json(report)
