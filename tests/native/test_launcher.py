@@ -1,6 +1,7 @@
 """bin/gpu-sandbox-run: finding its sandbox, the environment, mistakes, and traces."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -191,6 +192,38 @@ def test_a_traced_command_gets_signals_and_its_trace_is_kept(box, tmp_path):
         process.terminate()
         assert process.wait() == -signal.SIGTERM
     assert "a" in (tmp_path / "trace").read_text().split()
+
+
+@pytest.mark.parametrize("fault", ["signal=KILL", "signal=HUP", "error=ENOSPC"])
+def test_a_trace_is_whole_wherever_its_writing_stops(box, tmp_path, fault):
+    (folder := tmp_path / "out").mkdir()
+    trace, partial, log = folder / "trace", folder / ".trace.partial", tmp_path / "strace"
+    command = box.launcher, "--trace", trace, "cat", add_file(box, "new")
+    trace.write_text(old := f"{HEADER}\nold\n")
+    strace = "strace", "-o", log, "-P", trace, "-P", partial
+    run(*strace, *command)
+    new, calls = trace.read_text(), re.findall(r"^(\w+)\(", log.read_text(), re.M)
+    assert {"new", "old"} < set(new.split()) and "write" in calls
+    for index, call in enumerate(calls):
+        trace.write_text(old)
+        inject = f"--inject={call}:{fault}:when={calls[: index + 1].count(call)}"
+        result = run(*strace, inject, *command, check=False)
+        assert trace.read_text() in ((old, new) if result.returncode else (new,)), inject
+        run(*command)
+        assert (os.listdir(folder), trace.read_text()) == (["trace"], new)
+
+
+def test_a_trace_keeps_its_link_mode_and_owner(box, tmp_path):
+    owner = (123, 456) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    (trace := tmp_path / "trace").touch(0o640)
+    os.chown(trace, *owner)
+    (tmp_path / "link").symlink_to("trace")
+    run(box.launcher, "--trace", tmp_path / "link", "true")
+    assert trace.read_text().startswith(HEADER) and (tmp_path / "link").is_symlink()
+    assert (trace.stat().st_mode & 0o777, trace.stat().st_uid, trace.stat().st_gid) == (
+        0o640,
+        *owner,
+    )
 
 
 def test_a_file_that_is_no_trace_is_left_alone(box, tmp_path):

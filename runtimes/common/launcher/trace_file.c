@@ -51,14 +51,21 @@ static void write_path(const void *node, VISIT visit, int depth) {
   }
 }
 
+static bool inherit_owner_and_mode(const char *file, int replacement) {
+  struct stat old, new;
+  if (stat(file, &old) != 0) return errno == ENOENT;
+  if (fstat(replacement, &new) != 0) return false;
+  bool same_owner = old.st_uid == new.st_uid && old.st_gid == new.st_gid;
+  return (same_owner || fchown(replacement, old.st_uid, old.st_gid) == 0) &&
+         (old.st_mode == new.st_mode || fchmod(replacement, old.st_mode & 07777) == 0);
+}
+
 static bool write_trace(const char *file, const char *partial, void *paths) {
-  struct stat before;
   unlink(partial); /* What a killed run left. */
   if (!(trace_stream = fopen(partial, "wxe"))) return false;
-  if (stat(file, &before) == 0) fchmod(fileno(trace_stream), before.st_mode & 07777);
   fputs(TRACE_HEADER "\n", trace_stream);
   twalk(paths, write_path);
-  bool written = !ferror(trace_stream);
+  bool written = !ferror(trace_stream) && inherit_owner_and_mode(file, fileno(trace_stream));
   return fclose(trace_stream) == 0 && written && rename(partial, file) == 0;
 }
 
@@ -73,8 +80,8 @@ bool merge_trace(struct sandbox *sandbox, const char *file, void **paths) {
   if (lock >= 0) flock(lock, LOCK_EX);
   bool done = read_trace(sandbox, file, paths);
   if (done && !write_trace(path, partial, *paths)) {
-    done = fail(sandbox, "%s: cannot be written: %s. Name a file in a writable folder.", file,
-                strerror(errno));
+    done = fail(sandbox, "%s: cannot be written: %s. Name a file of your own in a writable folder.",
+                file, strerror(errno));
     unlink(partial);
   }
   if (lock >= 0) close(lock);
