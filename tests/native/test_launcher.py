@@ -227,12 +227,13 @@ def test_a_trace_keeps_its_link_mode_and_owner(box, tmp_path):
 
 
 def test_a_file_that_is_no_trace_is_left_alone(box, tmp_path):
-    script = add_file(box, "train.py", "b\na\n")
+    (script := tmp_path / "train.py").write_text("b\na\n")
     (tmp_path / "link").symlink_to("absent")
     for file, cause in (
         (script, "not a trace"),
         (tmp_path, "not a trace"),
         ("/absent/t", "written"),
+        (box.root / "t", "inside the sandbox"),
         (tmp_path / "link", "cannot be added to"),
     ):
         code, message = failure(box.launcher, "--trace", file, "echo", "ran")

@@ -69,6 +69,17 @@ def test_another_kind_of_thing_is_refused(write, tmp_path, make, message):
     assert sorted(os.listdir(tmp_path)) == ["odd", "out"]
 
 
+def test_a_file_is_not_replaced_through_an_open_stream(tmp_path):
+    reader, writer = os.pipe()
+    with open(tmp_path / "log", "ab", 0) as log, open(reader), open(writer, "w"):
+        log.write(b"mine")
+        (tmp_path / "stdout").symlink_to(f"/proc/self/fd/{log.fileno()}")
+        for name in (tmp_path / "stdout", f"/dev/fd/{log.fileno()}", f"/dev/fd/{writer}"):
+            with pytest.raises(GpuSandboxError, match="is not a regular file"):
+                write_file(Path(name))
+    assert (tmp_path / "log").read_text() == "mine"
+
+
 @pytest.mark.parametrize("name", ["", ".", "..", "../inner"])
 def test_the_working_folder_is_refused(tmp_path, monkeypatch, name):
     (tmp_path / "inner").mkdir()

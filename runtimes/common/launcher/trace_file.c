@@ -69,12 +69,22 @@ static bool write_trace(const char *file, const char *partial, void *paths) {
   return fclose(trace_stream) == 0 && written && rename(partial, file) == 0;
 }
 
+static bool is_in_sandbox(const struct sandbox *sandbox, const char *folder) {
+  char real[PATH_MAX];
+  size_t length = strlen(sandbox->root);
+  return realpath(folder, real) && strncmp(real, sandbox->root, length) == 0 &&
+         (!real[length] || real[length] == '/');
+}
+
 /* Runs that end together take turns. They lock the folder, since the file is replaced. */
 bool merge_trace(struct sandbox *sandbox, const char *file, void **paths) {
   char path[PATH_MAX], folder[PATH_MAX], partial[2 * PATH_MAX];
   if (!realpath(file, path)) copy_text(path, sizeof path, file);
   strcpy(folder, path);
   if (!to_parent(folder)) strcpy(folder, ".");
+  if (is_in_sandbox(sandbox, folder)) {
+    return fail(sandbox, "%s: is inside the sandbox. Write it elsewhere.", file);
+  }
   snprintf(partial, sizeof partial, "%s/.%.200s.partial", folder, base_name(path));
   int lock = open(folder[0] ? folder : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (lock >= 0) flock(lock, LOCK_EX);

@@ -24,9 +24,9 @@ def new_file(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
 
     Given a `mode`, the file starts with that and takes nothing from the file that it replaces.
     """
+    if os.path.exists(path) and (_is_open_stream(path) or not path.is_file()):
+        raise GpuSandboxError(path, "is not a regular file", "Name a file to write.")
     with _staged(path) as (claim, target):
-        if path.exists() and not path.is_file():
-            raise GpuSandboxError(path, "is not a regular file", "Name a file to write.")
         with open(claim.partial, "x+b") as stream:
             if mode is not None:
                 os.fchmod(stream.fileno(), mode)
@@ -35,6 +35,15 @@ def new_file(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
                 os.fchmod(stream.fileno(), target.stat().st_mode & 0o777)
             yield stream
         os.replace(claim.partial, target)
+
+
+def _is_open_stream(path: Path) -> bool:
+    """Such as /dev/stdout. Replacing the file behind it would lose what `>>` was to add to."""
+    while path.is_symlink():
+        if Path(os.path.realpath(path.parent)).match("/proc/*/fd"):
+            return True
+        path = path.parent / path.readlink()
+    return False
 
 
 def _refuse_any_content(folder: Path) -> NoReturn:

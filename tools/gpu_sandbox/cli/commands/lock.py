@@ -1,6 +1,7 @@
 """Write a lock for your frameworks, or for a version of the plugin."""
 
 import argparse
+import os
 import platform
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_sandbox.base.atomic import new_file
-from gpu_sandbox.base.errors import warn
+from gpu_sandbox.base.errors import GpuSandboxError, warn
 from gpu_sandbox.cli.common import add_output, comma_list
 from gpu_sandbox.clients.undeclared import PREBUILT, UNDECLARED
 from gpu_sandbox.packages.download import Downloader
@@ -59,6 +60,9 @@ def run(options: argparse.Namespace) -> int:
     request, out = _request(options), options.out or options.update
     if not out:
         options.usage_error("name the lock to write with --out")
+    if options.requirements and os.path.realpath(out) == os.path.realpath(options.requirements):
+        cause = "is the file of requirements, which the lock would replace"
+        raise GpuSandboxError(out, cause, "Name another file with --out.")
     downloader = Downloader()
     with new_file(out) as stream:  # Opened first, so that a bad path fails at once.
         lock, selection = make_lock(request, downloader, lambda line: print(line, file=sys.stderr))
