@@ -69,9 +69,7 @@ class Unpacker:
                 read_facts(incoming, origin), origin.rpartition("/")[2], origin
             )
             path = f"{self.component.library_dir}/{name}"
-        if not is_usable_name(path):
-            cause = "has a colon, backslash or control character in its name"
-            raise GpuSandboxError(origin, cause, "Rename it, or use the published archive.")
+        require_usable_name(path, origin, "Rename it, or use the published archive.")
         if role == "license" and self.files.get(path, entry) != entry:
             path += f".{entry.sha256[:8]}"
         if path not in self.files:
@@ -163,6 +161,13 @@ def check_version(component: Component, version: str) -> None:
 def is_usable_name(path: str) -> bool:
     """Whether `path` can be part of a Bazel label."""
     return not re.search(r"[\x00-\x1f\x7f:\\]", path)
+
+
+def require_usable_name(path: str, origin: str, remedy: str) -> None:
+    """Refuse the file that the user knows as `origin`, unless its `path` is usable."""
+    if not is_usable_name(path):
+        cause = "has a colon, backslash or control character in its name"
+        raise GpuSandboxError(origin, cause, remedy)
 
 
 def read_facts(file: Path, origin: str) -> elf.Facts:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpu_sandbox.assembly.plan import UNKNOWN_VERSION, Part, PartFile
-from gpu_sandbox.assembly.unpack import is_usable_name
+from gpu_sandbox.assembly.unpack import is_usable_name, require_usable_name
 from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
@@ -71,9 +71,7 @@ def _choose(
     for each in files:
         if each.name not in moved and (place := selection.place_data(each.name, data)):
             path, component, role = place
-            if not is_usable_name(path):
-                cause = "has a colon, backslash or control character in its name"
-                raise GpuSandboxError(each.origin, cause, "Leave it out with `exclude`.")
+            require_usable_name(path, each.origin, "Leave it out with `exclude`.")
             chosen.setdefault(path, Taken(each, component, role))
             moved[each.name] = path
     return chosen, moved
