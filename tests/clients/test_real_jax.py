@@ -59,12 +59,38 @@ def test_jax_compiles_for_a_gpu_and_loads_an_extension_with_no_foreign_library(
     assert "gpu-sandbox:" not in result.stderr
 
 
-def test_a_python_that_misses_the_hook_is_sealed_or_told(real_sandbox, python, env):
-    command = "--", "env", "A=1", python, "-I", "-c", "import jax" + frameworks.PRINT_MAPPED
-    sealed = cli("run", "--seal", "process", real_sandbox, *command, env=env)
+@pytest.mark.parametrize("way", ["-I", "shebang with -E", "another sitecustomize"])
+def test_a_python_that_misses_the_hook_is_sealed_or_told(real_sandbox, python, env, tmp_path, way):
+    script = tmp_path / "script"
+    script.write_text(f"#!{python} -E\nimport jax{frameworks.PRINT_MAPPED}")
+    script.chmod(0o755)
+    (tmp_path / "sitecustomize.py").touch()
+    command = {
+        "-I": ["env", "A=1", python, "-I", script],
+        "shebang with -E": [script],
+        "another sitecustomize": [
+            "sh",
+            "-c",
+            'PYTHONPATH=$0:$PYTHONPATH "$@"',
+            tmp_path,
+            python,
+            script,
+        ],
+    }[way]
+    sealed = cli("run", "--seal", "process", real_sandbox, "--", *command, env=env)
     assert frameworks.mapped_cuda(sealed) == {f"{real_sandbox}/lib/libcudart.so.13"}
-    told = cli("run", real_sandbox, *command, env=env)
+    told = cli("run", real_sandbox, "--", *command, env=env)
     assert "libcudart" in told.stderr and "--seal process" in told.stderr
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("version", ["0.8.0", "0.12.2"])
+def test_another_version_of_jax_is_told_before_any_load(real_sandbox, env, version):
+    command = frameworks.jax_python(version), "-c", "import jax; jax.devices()"
+    env = {**env, "GPU_SANDBOX_LOG": "1"}
+    said = cli("run", real_sandbox, "--", *command, env=env, code=1).stderr
+    assert f"but this Python has jaxlib {version}" in said and "pip install --no-deps jax==" in said
+    assert "asked for" not in said and "SystemError" not in said and "AttributeError" not in said
 
 
 def test_hiding_every_gpu_gives_the_cpu_in_silence(real_sandbox, python, env):

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import logging
+import math
 import os
 import signal
 import sys
@@ -16,7 +17,6 @@ from dataclasses import dataclass
 _CREATING = {"open", "os.mkdir", "os.link", "os.symlink", "os.rename"}
 _STEPS = _CREATING | {"os.remove", "os.rmdir", "os.chmod", "os.chown", "os.truncate", "fcntl.flock"}
 _STEPS |= {"ctypes.dlsym"}
-_REPEATS = 2  # A step in a loop over files counts only for the first two.
 _STRUCK = "[the fault struck]\n"
 
 
@@ -36,11 +36,14 @@ def contents(path):
     return {str(p.relative_to(path)): p.read_bytes() for p in path.rglob("*") if p.is_file()}
 
 
-def in_child(function, step=None, fault=None):
-    """Call `function` in a new process, and `fault(event, arguments)` just before step `step`."""
+def in_child(function, step=None, fault=None, repeats=math.inf):
+    """Call `function` in a new process, and `fault(event, arguments)` just before step `step`.
+
+    A step in a loop over files counts only for the first `repeats` of them.
+    """
     with tempfile.TemporaryFile("w+") as said:
         if not (child := os.fork()):
-            _be_child(function, step, fault, said.fileno())
+            _be_child(function, step, fault, repeats, said.fileno())
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         said.seek(0)
         text = said.read()
@@ -48,7 +51,7 @@ def in_child(function, step=None, fault=None):
     return Outcome(code, text.replace(_STRUCK, ""), _STRUCK in text)
 
 
-def _be_child(function, step, fault, descriptor):
+def _be_child(function, step, fault, repeats, descriptor):
     code, steps, seen = 1, itertools.count(), Counter()
 
     def audit(event, arguments):
@@ -56,7 +59,7 @@ def _be_child(function, step, fault, descriptor):
         if event not in _STEPS or only_reads:
             return
         seen[place := (event, _calling_lines())] += 1
-        if seen[place] <= _REPEATS and next(steps) == step:
+        if seen[place] <= repeats and next(steps) == step:
             os.write(descriptor, _STRUCK.encode())
             fault(event, arguments)
 

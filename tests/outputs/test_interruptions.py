@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import os
 import shutil
 import signal
@@ -29,6 +30,7 @@ COMMANDS = {
     "sbom": ("sbom sandbox --out OUT", "--name old"),
     "show --picture": ("show sandbox --picture OUT", ""),
     "patchelf": ("patchelf libx.so --set-rpath /new --output OUT", "--set-soname old"),
+    "patchelf in place": ("patchelf OUT --set-rpath /new", "--set-rpath /old"),
     "prune": ("prune rocm --gpu-targets gfx942 --out OUT", None),
     "trim": ("trim full --trace trace --out OUT", "--trace old.trace"),
     "assemble": (
@@ -40,6 +42,8 @@ COMMANDS = {
 NAMES = {"pack": "out.tar", "show --picture": "out.svg"}
 WRITE_FOLDERS = ["pack --split", "prune", "trim", "assemble"]
 LEFT_TO_THE_MATRIX = [("assemble", "SIGHUP"), ("assemble", "full disk")]
+# In a loop over files, CI stops at the first two and the matrix at each.
+CI_REPEATS, EVERY_REPEAT = 2, math.inf
 FAULTS = {
     "SIGKILL": (send(signal.SIGKILL), -signal.SIGKILL, ""),
     "SIGHUP": (send(signal.SIGHUP), 128 + signal.SIGHUP, ""),
@@ -70,6 +74,7 @@ class Case:
     words: list
     out: Path
     saved: Path
+    repeats: float
     old: object = None
     new: object = None
 
@@ -78,7 +83,7 @@ class Case:
         shutil.copytree(self.saved, self.out.parent)
 
     def run(self, step=None, fault=None):
-        return in_child(lambda: main(self.words), step, fault)
+        return in_child(lambda: main(self.words), step, fault, self.repeats)
 
     def at_each_step(self, fault):
         for step in itertools.count():
@@ -95,7 +100,7 @@ class Case:
 
 @pytest.fixture
 def fake_resolver(toy, monkeypatch):
-    """`lock` takes seconds in pip or uv, which write only to a scratch folder."""
+    """`lock` takes seconds in pip or uv, which tests/packages stops for real."""
 
     def make_lock(request, *_):
         return dataclasses.replace(
@@ -109,17 +114,32 @@ def fake_resolver(toy, monkeypatch):
 
 
 @pytest.fixture
-def case(command, inputs, store, fake_resolver, tmp_path, monkeypatch):
+def repeats():
+    return CI_REPEATS
+
+
+@pytest.fixture
+def case(command, repeats, inputs, store, fake_resolver, tmp_path, monkeypatch):
     monkeypatch.chdir(inputs)
     line, for_old = COMMANDS[command]
     out = tmp_path / "work" / NAMES.get(command, "out")
     out.parent.mkdir()
-    made = Case([str(out) if w == "OUT" else w for w in line.split()], out, tmp_path / "saved")
+    words = [str(out) if word == "OUT" else word for word in line.split()]
+    made = Case(
+        words, out, tmp_path / "saved", repeats if command in WRITE_FOLDERS else EVERY_REPEAT
+    )
+
+    def start_again():
+        remove_tree(out)
+        if command == "patchelf in place":
+            shutil.copy("libx.so", out)
+
+    start_again()
     with monkeypatch.context() as patch:  # In this process, so that no child has to import.
         patch.setattr(signal, "signal", lambda *_: None)
         assert main(made.words) == 0
     made.new = contents(out)
-    remove_tree(out)
+    start_again()
     if for_old is not None:
         assert in_child(lambda: main(made.words + for_old.split())).code == 0
     made.old = contents(out)
@@ -128,10 +148,17 @@ def case(command, inputs, store, fake_resolver, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("command", "fault"),
+    ("command", "fault", "repeats"),
     [
-        pytest.param(*pair, marks=[pytest.mark.wide] * (pair in LEFT_TO_THE_MATRIX))
-        for pair in itertools.product(COMMANDS, FAULTS)
+        *(
+            (*pair, CI_REPEATS)
+            for pair in itertools.product(COMMANDS, FAULTS)
+            if pair not in LEFT_TO_THE_MATRIX
+        ),
+        *(
+            pytest.param(*pair, EVERY_REPEAT, marks=pytest.mark.wide)
+            for pair in itertools.product(WRITE_FOLDERS, FAULTS)
+        ),
     ],
 )
 def test_the_old_or_the_new_output_is_whole_and_no_litter_stays(case, fault):
@@ -153,6 +180,9 @@ def test_the_old_or_the_new_output_is_whole_and_no_litter_stays(case, fault):
     assert failures
 
 
+@pytest.mark.parametrize(
+    "repeats", [CI_REPEATS, pytest.param(EVERY_REPEAT, marks=pytest.mark.wide)]
+)
 @pytest.mark.parametrize("command", WRITE_FOLDERS)
 def test_a_file_added_meanwhile_survives(case):
     def add_file(*_):

@@ -171,6 +171,20 @@ def test_an_interrupted_run_leaves_a_store_that_works(step, tmp_path, fault):
     assert number > 10
 
 
+def test_an_interrupted_cleaning_leaves_a_store_that_works(step, tmp_path):
+    def clean():
+        return main(["store", "clean"])
+
+    for number in itertools.count():
+        step()
+        if not in_child(clean, number, send(signal.SIGKILL)).struck:
+            break
+        step()
+        assert in_child(clean).code == 0
+        assert not contents(tmp_path / "store")
+    assert number > 1
+
+
 def test_a_store_that_cannot_be_written_only_warns(step, tmp_path, caplog):
     (tmp_path / "store").write_text("a file")
     assert step() and step()

@@ -4,6 +4,8 @@ import json
 import os
 import shlex
 import shutil
+import signal
+import subprocess
 import sys
 import zipfile
 
@@ -18,7 +20,7 @@ from gpu_sandbox.vendors.cuda.locking import make_lock
 from gpu_sandbox.vendors.cuda.locking.request import Needs, Request, parse_requirement
 from tests.packages.archives import write_archives
 from tests.packages.website import serve_folder
-from tests.support import cli, run
+from tests.support import ROOT, cli, run
 from tests.support.toy_cuda import sha256, write_wheel
 
 pytestmark = pytest.mark.slow
@@ -61,6 +63,7 @@ def test_pins_and_added_components(tmp_path, lock):
         (["--for=flame", "--cuda=12.9"], "the other packages are for CUDA 13"),
         (["--for=helper"], "helper: uses no CUDA 12 or 13"),
         (["--for=cupy", "--for=ember"], "ember (CUDA 12) and cupy-cuda13x (CUDA 13)"),
+        (["--requirements=./lock"], "is the file of requirements"),
         (["--requirements=absent.txt"], "absent.txt: no such file"),
     ],
 )
@@ -75,6 +78,33 @@ def test_a_bad_request_is_explained_and_keeps_the_old_lock(tmp_path, lock, argum
 def test_a_missing_option_is_a_usage_error(word, message):
     done = cli("lock", word, check=False)
     assert done.returncode == 2 and message in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("moment", ["", "nvidia_nccl"], ids=["resolving", "downloading"])
+def test_a_stopped_run_leaves_nothing_for_long(tmp_path, wheels, use, number, moment):
+    (tmp_path / "lock").write_text("old")
+    (temporary := tmp_path / "tmp").mkdir()
+    command = "env", "--default-signal", f"TMPDIR={temporary}", f"PYTHONPATH={ROOT}/tools"
+    command += sys.executable, "-m", "gpu_sandbox", "lock", *PLUGIN
+
+    def stop():
+        is_downloading = any(temporary.glob("*.partial"))
+        if not moment or (is_downloading and moment in site.requests[-1][0]):
+            site.before_answer = lambda: None
+            os.killpg(process.pid, number)
+
+    with serve_folder(wheels) as site:
+        use(no_index=1, find_links=site.url)
+        site.before_answer = stop
+        process = subprocess.Popen(command, start_new_session=True)
+        assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
+        assert (tmp_path / "lock").read_text() == "old"
+        litter = [*temporary.iterdir(), *tmp_path.glob(".*")]
+        assert bool(litter) == (number == signal.SIGKILL)
+        run(*command)
+    assert "nccl" in versions(tmp_path / "lock")
+    assert [*temporary.iterdir(), *tmp_path.glob(".*")] == []
 
 
 def test_a_folder_as_output_fails_before_any_work(lock):

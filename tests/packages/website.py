@@ -11,6 +11,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         server, given = self.server, self.headers.get("Authorization")
         server.requests.append((self.path, given))
+        server.before_answer()
         if server.login and given != f"Basic {base64.b64encode(server.login.encode()).decode()}":
             self.send_error(401)
         elif self.path in server.redirects:
@@ -26,12 +27,15 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serve_folder(folder, login="", redirects=()):
+def serve_folder(folder, login="", redirects=(), tls=None):
     """Yield a server with `url`, and with `requests`: each one's path and Authorization header."""
     handler = functools.partial(_Handler, directory=str(folder))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.login, server.redirects, server.requests = login, dict(redirects), []
+        server.before_answer = lambda: None
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -176,6 +176,17 @@ def test_a_full_disk_leaves_nothing(tmp_path, toy, size):
     assert "Traceback" not in result.stderr and result.stdout == ""
 
 
+@pytest.mark.parametrize("size", ["4k", "16k", "64k", "128k"])
+def test_a_full_temporary_folder_is_not_blamed_on_the_compiler(tmp_path, toy, size):
+    (temporary := tmp_path / "tmp").mkdir()
+    script = f'mount -t tmpfs -o size={size} none "$0" && TMPDIR="$0" "$@"; ls -A "$0"'
+    words = ["unshare", "-Urm", "sh", "-c", script, temporary, *command(toy, tmp_path / "out")]
+    result = run(*words, cwd=ROOT / "tools")
+    assert f"{temporary}: " in result.stderr and "no space left" in result.stderr
+    assert "Install gcc" not in result.stderr and result.stdout == ""
+    assert os.listdir(tmp_path) == ["tmp"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_nothing_for_long(tmp_path, toy, number):
     slow = tmp_path / "cc"
