@@ -8,7 +8,7 @@ import pytest
 from gpu_sandbox import elf
 from gpu_sandbox.model import manifest
 from gpu_sandbox.vendors.interface import verify_directory
-from tests.support import cli, compile_c, shared_library
+from tests.support import cli, compile_c, run, shared_library
 from tests.support.toy_cuda import PLUGIN
 
 NCCL = "lib/libnccl.so.2"
@@ -232,6 +232,27 @@ def test_a_sandbox_of_links_reads_like_its_files(assembled, tmp_path):
 def test_another_folder_is_no_sandbox(tmp_path):
     assert "is not a sandbox" in cli("verify", tmp_path, code=1).stderr
     assert "is not a folder" in cli("verify", tmp_path / "absent", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "rule"),
+    [
+        ("rm libgpu_sandbox_audit.so", "missing-file"),
+        ("rm gpu_sandbox.policy", "missing-file"),
+        ("echo junk >gpu_sandbox.policy", "unreadable"),
+        ("truncate -s -9 gpu_sandbox.policy", "unreadable"),
+        ("sed -i 1s/1/2/ gpu_sandbox.policy", "unreadable"),
+        ("sed -i 's/$/\\r/' gpu_sandbox.policy", None),
+    ],
+)
+def test_it_passes_only_where_the_launcher_starts(by_hand, change, rule):
+    (by_hand / "lib/gpu_sandbox.policy").chmod(0o644)
+    run("sh", "-c", change, cwd=by_hand / "lib")
+    assert problems(by_hand) == (
+        {(rule, f"lib/{change.split()[-1].lstrip('>')}")} if rule else set()
+    )
+    launched = run(by_hand / "bin/gpu-sandbox-run", "--seal=process", "true", check=False)
+    assert bool(launched.returncode) == bool(rule)
 
 
 def test_a_plugin_with_no_entry_point(by_hand):

@@ -17,7 +17,7 @@ from gpu_sandbox.spec.names import role_by_path, stem
 
 POLICY_PATH = "lib/gpu_sandbox.policy"
 SEALS = ("plugin", "process")
-_FORMAT = "1"
+_HEADER, _FORMAT = "gpu-sandbox-policy", "1"
 
 
 def own_paths(runtime: Runtime) -> dict[str, str]:
@@ -37,7 +37,7 @@ def policy_text(runtime: Runtime, seal: str = "plugin", trimmed: Sequence[str] =
     """The contents of `POLICY_PATH`. `seal` is the default; `trimmed` has paths in the sandbox."""
     common = load_data("common/policy.bzl")
     rules = [
-        ("gpu-sandbox-policy", _FORMAT),
+        (_HEADER, _FORMAT),
         ("runtime", runtime.name, runtime.plugin, f"lib/{runtime.shim}", runtime.entry),
         ("seal", seal),
         *(("driver", pattern) for pattern in runtime.driver),
@@ -58,6 +58,14 @@ def default_seal(root: Path) -> str:
     return (
         "plugin" if b"seal\tplugin" in (root / POLICY_PATH).read_bytes().splitlines() else "process"
     )
+
+
+def is_readable(root: Path) -> bool:
+    """Whether this release's C can read the policy of the sandbox at `root`."""
+    text = (root / POLICY_PATH).read_bytes()
+    rules = [line.split(b"\t") for line in text.splitlines()]
+    is_whole = text.endswith(b"\n") and any(rule[0] == b"runtime" for rule in rules)
+    return is_whole and (rules[0][0] != _HEADER.encode() or rules[0][1:2] == [_FORMAT.encode()])
 
 
 def _component_rules(runtime: Runtime) -> Iterator[tuple[str, ...]]:

@@ -4,11 +4,13 @@ import fnmatch
 from collections.abc import Iterator
 
 from gpu_sandbox.model.sandbox import Finding, Sandbox
+from gpu_sandbox.spec import policy
 from gpu_sandbox.spec.components import Component
 
 
 def check(sandbox: Sandbox) -> Iterator[Finding]:
     yield from _required_files(sandbox)
+    yield from _policy(sandbox)
     yield from _programs_are_executable(sandbox)
     for component in sandbox.components.values():
         yield from _sealed_by_edits(sandbox, component)
@@ -38,6 +40,9 @@ def _required_files(sandbox: Sandbox) -> Iterator[Finding]:
     has_tools = sandbox.manifest.has_tools if sandbox.manifest else True
     listed = sandbox.manifest.files if sandbox.manifest else {}
     wanted = {f"lib/{sandbox.runtime.shim}": "the shim"}
+    own = policy.own_paths(sandbox.runtime)
+    if own["launcher"] in sandbox.files:
+        wanted |= dict.fromkeys([own["audit"], policy.POLICY_PATH], "the launcher's own build")
     for component in required_components(sandbox):
         paths = [*component.renamed, *component.data, *(component.tools if has_tools else ())]
         wanted |= dict.fromkeys(paths, component.name)
@@ -47,6 +52,13 @@ def _required_files(sandbox: Sandbox) -> Iterator[Finding]:
             yield Finding("missing-file", pattern, f"is missing. Add it from {owner}.")
         elif pattern in sandbox.files and not sandbox.files[pattern].size:
             yield Finding("missing-file", pattern, f"is empty. Take it again from {owner}.")
+
+
+def _policy(sandbox: Sandbox) -> Iterator[Finding]:
+    is_there = policy.POLICY_PATH in sandbox.files.keys() - sandbox.unreadable.keys()
+    if is_there and not policy.is_readable(sandbox.directory):
+        message = "is cut off, damaged or from a later release. Build or copy the sandbox again."
+        yield Finding("unreadable", policy.POLICY_PATH, message)
 
 
 def _programs_are_executable(sandbox: Sandbox) -> Iterator[Finding]:
