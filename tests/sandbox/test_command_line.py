@@ -2,12 +2,13 @@
 
 import json
 import pkgutil
+import sys
 
 import pytest
 
 from gpu_sandbox import __version__
 from gpu_sandbox.cli import commands
-from tests.support import cli
+from tests.support import ROOT, cli, run
 
 pytestmark = pytest.mark.slow
 
@@ -39,3 +40,16 @@ def test_a_flag_file_that_cannot_be_read(tmp_path):
 @pytest.mark.parametrize("command", ["assemble", "lock", "pack", "prune", "sbom", "trim"])
 def test_each_spelling_of_the_output_flag_is_known_and_refuses_an_empty_path(command, flag):
     assert "the path is empty" in cli(command, flag, "", code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["verify", "sbom"])
+def test_output_that_is_closed_or_has_no_room(assembled, command):
+    def redirected(how, folder=assembled):
+        words = sys.executable, "-m", "gpu_sandbox", command, folder
+        return run("sh", "-c", f'"$@" {how}', "sh", *words, cwd=ROOT / "tools", check=False)
+
+    closed, full, failed = redirected(">&-"), redirected(">/dev/full"), redirected("2>&-", "absent")
+    assert (closed.returncode, closed.stderr) == (0, "")
+    assert (full.returncode, full.stderr.count("\n")) == (1, 1)
+    assert full.stderr.startswith("gpu-sandbox: standard output: no space left")
+    assert (failed.returncode, failed.stdout) == (1, "")
