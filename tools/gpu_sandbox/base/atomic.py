@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, NoReturn
 
 from gpu_sandbox.base import swap
-from gpu_sandbox.base.claim import Claim, claimed
+from gpu_sandbox.base.claim import Claim, claimed, sweep
 from gpu_sandbox.base.errors import GpuSandboxError, from_os_error
 
 
@@ -106,11 +106,20 @@ def copy_attributes(old: Path | int, new: Path | int) -> None:
                 os.setxattr(new, name, os.getxattr(old, name))
 
 
+def sweep_beside(file: Path) -> None:
+    """Remove what a killed run left beside `file`, which this run has no need to write."""
+    sweep(Claim(_stem(Path(os.path.realpath(file)))))
+
+
+def _stem(target: Path) -> Path:
+    return target.parent / f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}"
+
+
 @contextlib.contextmanager
 def _staged(path: Path, *, make_parents: bool = False) -> Iterator[tuple[Claim, Path]]:
     """Yield a claim beside where `path` leads, and that place. Errors name no hidden file."""
     target = Path(os.path.realpath(path))
-    stem = target.parent / f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}"
+    stem = _stem(target)
     hidden = Claim(stem).partial
     try:
         if target.is_symlink():

@@ -1,6 +1,7 @@
 """Applying and confirming edits: the writing half of the public interface."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from gpu_sandbox.base.errors import warn
 from gpu_sandbox.elf.dynamic import Dynamic
@@ -16,6 +17,7 @@ def apply(path: StrPath, edits: Edits, output: StrPath | None = None) -> None:
     A side effect that cannot be avoided is logged as a warning.
     """
     # Imported late: most processes only read.
+    from gpu_sandbox.base.atomic import sweep_beside
     from gpu_sandbox.elf.planner import edit, plan_writes
     from gpu_sandbox.elf.writer import staged
 
@@ -24,6 +26,8 @@ def apply(path: StrPath, edits: Edits, output: StrPath | None = None) -> None:
         if plan.patches or output is not None:
             with staged(image.source, plan, path if output is None else output):
                 pass
+        else:
+            sweep_beside(Path(path))
     for warning in plan.warnings:
         warn(f"{image.source.path}: warning: {warning}")
 

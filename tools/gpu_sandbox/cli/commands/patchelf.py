@@ -4,8 +4,10 @@ import dataclasses
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from gpu_sandbox import __version__
+from gpu_sandbox.base.atomic import sweep_beside
 from gpu_sandbox.cli.patchelf_options import Options, parse, steps, usage
 from gpu_sandbox.elf import Edits
 from gpu_sandbox.elf import constants as c
@@ -92,6 +94,8 @@ def _edit(dynamic: Dynamic, edits: list[Edits], output: str | None, options: Opt
                 check_steps(source.path, edited, edits)
         if hard_links and not output:
             _warn(source, "other hard links to it still have the old contents. Edit those too.")
+    elif not dry_run and not output:
+        sweep_beside(Path(source.path))
     for warning in plan.warnings:
         _warn(source, warning)
 
