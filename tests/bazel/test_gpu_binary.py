@@ -20,6 +20,7 @@ load("@rules_gpu_sandbox//rules:gpu_test.bzl", "gpu_test")
 load("@rules_gpu_sandbox//runtimes/cuda:defs.bzl", "cuda_sandbox")
 load("@rules_python//python:py_binary.bzl", "py_binary")
 load("@rules_python//python:py_test.bzl", "py_test")
+load(":variable.bzl", "variable")
 
 cuda_sandbox(name = "sandbox", components = ["nccl"])
 
@@ -33,11 +34,13 @@ genrule(name = "as_tool", outs = ["tool.txt"], tools = [":sealed_c"], cmd = "$(l
 py_test(
     name = "report",
     srcs = ["report.py"],
-    args = ["'inner $$word'", "$(location inner.txt)"],
+    args = ["'inner $$word'", "$(location inner.txt)", "$(MADE)"],
     data = ["inner.txt"],
     env = {"INNER": "$(rootpath inner.txt)", "BOTH": "inner"},
     tags = ["manual"],
+    toolchains = [":made"],
 )
+variable(name = "made")
 gpu_test(
     name = "sharded",
     args = ["outer"],
@@ -51,6 +54,12 @@ gpu_test(
 [gpu_test(name = each, binary = ":c", if_no_gpu = each, sandbox = ":sandbox") for each in ["fail", "skip"]]
 
 py_binary(name = "library", srcs = ["library.py"], deps = ["@rules_gpu_sandbox//python:gpu_sandbox"])
+"""
+VARIABLE = """
+def _variable(ctx):
+    return [platform_common.TemplateVariableInfo({"MADE": "made"})]
+
+variable = rule(_variable)
 """
 C = """
 #define _GNU_SOURCE
@@ -84,7 +93,8 @@ except gpu_sandbox.GpuSandboxError as error:
 def built(workspace, toy):
     use_toy_cuda(workspace, toy, 'bazel_dep(name = "rules_python", version = "0.33.2")')
     files = {"BUILD": BUILD, "c.c": C, "report.py": REPORT, "library.py": LIBRARY}
-    for name, text in {**files, "inner.txt": "in", "outer.txt": "out"}.items():
+    files |= {"variable.bzl": VARIABLE, "inner.txt": "in", "outer.txt": "out"}
+    for name, text in files.items():
         workspace.write(f"p/{name}", text)
     workspace.write("p/a script.sh", SCRIPT).chmod(0o755)
     workspace.bazel("build", "//p:all")
@@ -146,7 +156,7 @@ def test_args_env_data_and_shards_reach_a_python_test(workspace, built):
     workspace.bazel(*words, env={**os.environ, "INHERITED": "yes"})
     logs = sorted(workspace.path.glob("bazel-testlogs/p/sharded/shard_*/test.log"))
     assert [json.loads(log.read_text().splitlines()[-1]) for log in logs] == [
-        ["inner $word", "outer", "typed", "in", "in", "out", "outer", "yes", shard]
+        ["inner $word", "made", "outer", "typed", "in", "in", "out", "outer", "yes", shard]
         for shard in "01"
     ]
 

@@ -13,21 +13,25 @@ _REQUIRE_LAUNCHER = """[ -e %s ] || {
 
 _ArgsInfo = provider(doc = "A target's `args`, which no provider of Bazel's has.", fields = ["words"])
 
-def _expand(ctx, text, targets):
+def _expand(ctx, text, targets, variables = {}):
     """Expands `text` as Bazel does `args` and `env`, where a location is a path in the runfiles."""
     for plural in (" ", "s "):
         text = text.replace("$(location" + plural, "$(rootpath" + plural)
     unique = {target.label: target for target in targets}.values()
-    return ctx.expand_make_variables("args or env", ctx.expand_location(text, unique), {})
+    return ctx.expand_make_variables("args or env", ctx.expand_location(text, unique), variables)
 
 def _args_impl(_target, ctx):
     attrs = ctx.rule.attr
     lists = [getattr(attrs, name, None) for name in ("data", "deps", "srcs")]
     targets = [each for value in lists if type(value) == "list" for each in value if type(each) == "Target"]
+    variables = {}
+    for toolchain in getattr(attrs, "toolchains", []):
+        if platform_common.TemplateVariableInfo in toolchain:
+            variables |= toolchain[platform_common.TemplateVariableInfo].variables
     return [_ArgsInfo(words = [
         word
         for text in getattr(attrs, "args", [])
-        for word in ctx.tokenize(_expand(ctx, text, targets))
+        for word in ctx.tokenize(_expand(ctx, text, targets, variables))
     ])]
 
 _args = aspect(implementation = _args_impl)
