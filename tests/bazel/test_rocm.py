@@ -260,7 +260,8 @@ def test_real_hip_and_rocblas_load_among_decoys(debian, tmp_path, through_shim):
     )
     assert re.fullmatch(r"0 507\d{5} 2\.47\.0\.\S*", answer)
     assert {path.parent for path in mapped} == {debian / "lib", glibc}
-    assert {*(debian / "lib").glob("*.so*")} - mapped == {debian / "lib/libgpu_sandbox.so.0"}
+    unused = {path.name for path in {*(debian / "lib").glob("*.so*")} - mapped}
+    assert unused == {"libgpu_sandbox.so.0", "libgpu_sandbox_audit.so"}
 
 
 @pytest.mark.wide
