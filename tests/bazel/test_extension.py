@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import ssl
 import sys
 import tarfile
 import uuid
@@ -14,6 +15,7 @@ import pytest
 from gpu_sandbox import GpuSandboxError
 from gpu_sandbox.spec.choice import Choice, Offer, resolve
 from gpu_sandbox.spec.components import load_runtime
+from tests.packages.website import serve_folder
 from tests.support import cli, compile_c, run, shared_library, toy_cuda
 from tests.support.bazel import bazel_release
 from tests.support.index import pip_env, serve
@@ -200,6 +202,35 @@ def test_an_index_goes_through_bazels_downloader(user, tmp_path):
     assert "no index over plain http" in user.fails()
     user.write(toolkit=f'index_url = "{tmp_path.as_uri()}/simple"')
     assert "nccl" in user.build()["components"]
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(
+    ("base", "link"), [("", "../../../wheels/"), ('<base href="/wheels/">', "")], ids=["up", "base"]
+)
+def test_an_https_index_that_redirects(user, tmp_path, monkeypatch, base, link):
+    key, certificate, trusted = (tmp_path / name for name in ("key.pem", "cert.pem", "java.p12"))
+    subject = "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"
+    run("openssl", "req", "-x509", "-nodes", *subject, "-keyout", key, "-out", certificate)
+    for_java = "-inkey", key, "-in", certificate, "-passout", "pass:secret", "-out", trusted
+    run("openssl", "pkcs12", "-export", *for_java)
+    settings = f"trustStore={trusted}", "trustStorePassword=secret"
+    flags = [f"--host_jvm_args=-Djavax.net.ssl.{each}" for each in settings]
+    monkeypatch.setattr(user.workspace, "startup_flags", flags)
+    user.env = pip_env(no_index=1) | {"SSL_CERT_FILE": str(certificate)}
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+
+    redirects = {}
+    for (package,) in user.toy.components.values():
+        page = tmp_path / "moved/simple" / package["name"] / "index.html"
+        page.parent.mkdir(parents=True)
+        page.write_text(f'{base}<a href="{link}{package["file"]}">a wheel</a>')
+        redirects[f"/old/a/b/{package['name']}/"] = f"/moved/simple/{package['name']}/"
+    with serve_folder(tmp_path, redirects=redirects, tls=tls) as site:
+        user.write(toolkit=f'index_url = "{site.url}/old/a/b"')
+        assert "nccl" in user.build()["components"]
+    assert [path for path, _ in site.requests if path.startswith("/wheels/nvidia_nccl")]
 
 
 def test_components_from_elsewhere_and_files_of_ones_own(user, tmp_path):

@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.support import CACHE, ROOT, run
@@ -45,6 +45,8 @@ def only_server():
 class Workspace:
     path: Path
     output_base: Path
+    startup_flags: list = field(default_factory=list)
+    flags: list = field(default_factory=list)
 
     def write(self, name, text):
         file = self.path / name
@@ -60,7 +62,8 @@ class Workspace:
         self.write(".bazelrc", re.sub("try-import.*", "", offline))
 
     def bazel(self, command, *arguments, check=True, **options):
-        words = f"--output_base={self.output_base}", command, *FLAGS, *arguments
+        words = [f"--output_base={self.output_base}", *self.startup_flags, command]
+        words += [*FLAGS, *self.flags, *arguments]
         return run(ROOT / "bazelw", *words, cwd=self.path, check=check, **options)
 
     def fails(self, *arguments, **options):
