@@ -14,9 +14,20 @@ from tests.support.bazel import Workspace, only_server
 pytestmark = pytest.mark.bazel
 
 
-@pytest.fixture
-def example(request, tmp_path):
-    name = request.node.name.removeprefix("test_")
+REGISTRY = os.environ.get("GPU_SANDBOX_TEST_REGISTRY")
+NO_REGISTRY = "Bazel 9 needs real modules. Name a module registry in GPU_SANDBOX_TEST_REGISTRY."
+BAZEL_9 = pytest.param(
+    "9.0.0",
+    id="bazel_9",
+    marks=[pytest.mark.wide, pytest.mark.skipif(not REGISTRY, reason=NO_REGISTRY)],
+)
+only_on_bazel_9 = pytest.mark.parametrize("example", [BAZEL_9], indirect=True)
+
+
+@pytest.fixture(params=[pytest.param("", id="pinned"), BAZEL_9])
+def example(request, tmp_path, monkeypatch):
+    """Runs Bazel in the example that the test is named after."""
+    name = request.node.originalname.removeprefix("test_")
     workspace = Workspace(ROOT / "examples" / name, tmp_path / "output")
 
     def bazel(command, *arguments, **options):
@@ -25,6 +36,10 @@ def example(request, tmp_path):
 
     with only_server():
         try:
+            if request.param:
+                monkeypatch.setenv("USE_BAZEL_VERSION", request.param)
+                workspace.flags = ["--config=bcr", f"--registry={REGISTRY}"]
+                assert request.param in workspace.bazel("info", "release").stdout
             yield bazel
         finally:
             workspace.close()
@@ -102,3 +117,26 @@ def test_frameworks(example, tmp_path, monkeypatch):
     }
     assert len(folders) == (ROOT / "examples/frameworks/requirements.txt").read_text().count("==")
     assert not list(tmp_path.glob("bin/frameworks.runfiles/*/site-packages/nvidia*"))
+
+
+# On the pinned Bazel, test_cuda_cpp.py and test_hip.py have these three.
+@only_on_bazel_9
+def test_cuda_cpp(example, tmp_path):
+    example("build", "//...", timeout=3600)
+    started = run(tmp_path / "bin/matmul/matmul", env={"CUDA_VISIBLE_DEVICES": ""}, code=1)
+    assert started.stdout == "cuBLAS 13\n"
+
+
+@only_on_bazel_9
+def test_hip_kernels(example):
+    assert example("run", "//:which", "gfx1100").stdout.startswith("gfx1100, ")
+
+
+@only_on_bazel_9
+def test_composable_kernel(example):
+    assert "DeviceGemm" in example("run", "//:list", timeout=3600).stdout
+
+
+def test_every_example_has_a_test_here():
+    examples = {path.parent.name for path in ROOT.glob("examples/*/MODULE.bazel")}
+    assert {f"test_{name}" for name in examples} <= globals().keys()
