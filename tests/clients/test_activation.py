@@ -34,8 +34,12 @@ def test_without_pips_plugin_the_sandboxs_is_registered_with_its_handlers(machin
     )
 
 
-def test_the_extension_modules_are_those_of_the_sandboxs_cuda(tmp_path):
+@pytest.mark.parametrize("has_init", [True, False], ids=["package", "namespace, as in JAX 0.8"])
+def test_the_extension_modules_are_those_of_the_sandboxs_cuda(tmp_path, has_init):
     machine = Machine(tmp_path, 12)
+    if not has_init:
+        for major in (12, 13):
+            (machine.site / f"jax_cuda{major}_plugin/__init__.py").unlink()
     result = machine.python(machine.activate + REPORT + "; print(jax.lib.versions.__name__)")
     assert result.stdout == machine.sealed + "jax_cuda12_plugin._versions\n"
 

@@ -84,13 +84,23 @@ def test_a_python_that_misses_the_hook_is_sealed_or_told(real_sandbox, python, e
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("version", ["0.8.0", "0.12.2"])
+@pytest.mark.parametrize("version", ["0.8.0", "0.12.1"])
 def test_another_version_of_jax_is_told_before_any_load(real_sandbox, env, version):
-    command = frameworks.jax_python(version), "-c", "import jax; jax.devices()"
-    env = {**env, "GPU_SANDBOX_LOG": "1"}
-    said = cli("run", real_sandbox, "--", *command, env=env, code=1).stderr
-    assert f"but this Python has jaxlib {version}" in said and "pip install --no-deps jax==" in said
-    assert "asked for" not in said and "SystemError" not in said and "AttributeError" not in said
+    script = "import jax\ntry: jax.devices()\nexcept Exception as error: print(repr(error), error)"
+    command = frameworks.jax_python(version), "-c", script + frameworks.PRINT_MAPPED
+    result = cli("run", real_sandbox, "--", *command, env=env)
+    assert result.stdout.startswith("GpuSandboxError")
+    assert f"but this Python has jaxlib {version}" in result.stdout
+    assert "pip install --no-deps jax==" in result.stdout
+    assert (frameworks.mapped_cuda(result), result.stderr) == (set(), "")
+
+
+@pytest.mark.wide
+def test_the_oldest_jax_that_is_accepted_is_sealed_and_warned(real_sandbox, env):
+    command = frameworks.jax_python("0.8.1"), "-c", f"import jax{frameworks.PRINT_MAPPED}"
+    result = cli("run", real_sandbox, "--", *command, env=env)
+    assert frameworks.mapped_cuda(result) == {f"{real_sandbox}/lib/libcudart.so.13"}
+    assert "but this Python has jaxlib 0.8.1" in result.stderr
 
 
 def test_hiding_every_gpu_gives_the_cpu_in_silence(real_sandbox, python, env):

@@ -35,6 +35,13 @@ class _Loader(Loader):
         self._after(module)
 
 
+class _NamespaceLoader(Loader):
+    """Steps aside, so that Python makes its own loader for a folder with no `__init__.py`."""
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        spec.loader = None
+
+
 class _Finder(MetaPathFinder):
     def __init__(self, pattern: str, wrap: Callable[[ModuleSpec], None]) -> None:
         self._pattern, self._wrap = pattern, wrap
@@ -72,12 +79,17 @@ def imported(pattern: str) -> list[ModuleType]:
     ]
 
 
-def before_import(pattern: str, action: Callable[[ModuleSpec], None]) -> None:
-    """Call `action` just before the import of each installed module that fits."""
+def before_import(
+    pattern: str, action: Callable[[ModuleSpec], None], *, namespaces: bool = False
+) -> None:
+    """Call `action` just before the import of each installed module that fits.
+
+    With `namespaces`, a folder that has no `__init__.py` counts too.
+    """
 
     def wrap(spec: ModuleSpec) -> None:
-        if spec.loader:
-            spec.loader = _Loader(spec.loader, before=action)
+        if spec.loader or namespaces:
+            spec.loader = _Loader(spec.loader or _NamespaceLoader(), before=action)
 
     sys.meta_path.insert(0, _Finder(pattern, wrap))
 

@@ -44,7 +44,8 @@ class Hooks:
 
     def install(self) -> None:
         """Start to watch JAX's imports."""
-        import_hooks.before_import(self.packages, self._admit_package)
+        # In JAX 0.8 these packages have no __init__.py.
+        import_hooks.before_import(self.packages, self._admit_package, namespaces=True)
         import_hooks.after_import(f"{self.packages}.*", self._seal_extension)
         import_hooks.after_import(_BRIDGE, self._join_discovery)
         import_hooks.after_import(f"jax_plugins.xla_{self.name}*", self._redirect_pip_plugin)
