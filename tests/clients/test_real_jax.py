@@ -27,16 +27,25 @@ cuda_versions.cudnn_get_version(), cuda_versions.cusolver_get_version()
 """
 
 
+def python_for(sandbox, cuda="13"):
+    """A Python with the JAX of the sandbox's plugin."""
+    manifest = json.loads((sandbox / "manifest.json").read_text())
+    return frameworks.jax_python(manifest["components"]["libpjrt_cuda"]["version"], cuda)
+
+
+def env_with_decoys(sandbox, folder):
+    decoys = frameworks.decoys(sandbox, folder)
+    return {"PATH": os.defpath, "LD_LIBRARY_PATH": str(decoys), "GPU_SANDBOX_DRIVER": "none"}
+
+
 @pytest.fixture(scope="module")
 def python(real_sandbox):
-    manifest = json.loads((real_sandbox / "manifest.json").read_text())
-    return frameworks.jax_python(manifest["components"]["libpjrt_cuda"]["version"])
+    return python_for(real_sandbox)
 
 
 @pytest.fixture(scope="module")
 def env(real_sandbox, tmp_path_factory):
-    decoys = frameworks.decoys(real_sandbox, tmp_path_factory.mktemp("decoys"))
-    return {"PATH": os.defpath, "LD_LIBRARY_PATH": str(decoys), "GPU_SANDBOX_DRIVER": "none"}
+    return env_with_decoys(real_sandbox, tmp_path_factory.mktemp("decoys"))
 
 
 @pytest.mark.parametrize("way", ["plugin", "process", "activate"])
@@ -101,6 +110,27 @@ def test_the_oldest_jax_that_is_accepted_is_sealed_and_warned(real_sandbox, env)
     result = cli("run", real_sandbox, "--", *command, env=env)
     assert frameworks.mapped_cuda(result) == {f"{real_sandbox}/lib/libcudart.so.13"}
     assert "but this Python has jaxlib 0.8.1" in result.stderr
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(
+    ("cuda", "requirement"), [("12.9", None), ("13.5", None), ("13", "jax[cuda13]==0.8.1")]
+)
+def test_jax_compiles_with_another_lock_and_no_foreign_library(
+    tmp_path, tmp_path_factory, cuda, requirement
+):
+    box, lock, major = tmp_path / "sandbox", tmp_path / "cuda.json", cuda[:2]
+    if requirement:
+        cli("lock", "--for", requirement, "--out", lock)
+    cli("assemble", *(["--lock", lock] if requirement else ["--cuda", cuda]), "--out", box)
+    command = python_for(box, major), "-c", COMPILE + frameworks.PRINT_MAPPED
+    env = env_with_decoys(box, tmp_path_factory.mktemp("decoys"))
+    for seal in ("plugin", "process"):
+        result = cli("run", "--seal", seal, box, "--", *command, env=env)
+        mapped = frameworks.mapped_cuda(result)
+        assert set(map(os.path.dirname, mapped)) == {str(box / "lib")}
+        assert {f"libcudart.so.{major}", "libpjrt_cuda.so"} <= set(map(os.path.basename, mapped))
+        assert "gpu-sandbox:" not in result.stderr
 
 
 def test_hiding_every_gpu_gives_the_cpu_in_silence(real_sandbox, python, env):

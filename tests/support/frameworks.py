@@ -35,12 +35,12 @@ def _environment(name, base_python, packages, without_dependencies):
     return folder / "bin/python"
 
 
-def jax_python(version):
-    """JAX with its CUDA 13 extension modules. It needs Python 3.12, which conda-forge has."""
+def jax_python(version, cuda="13"):
+    """JAX with its extension modules for that CUDA. It needs Python 3.12, which conda-forge has."""
     base = CACHE / "test-frameworks/python3.12"
     run(ROOT / "scripts/conda_env", base, "python=3.12")
-    packages, extensions = [f"jax=={version}", "absl-py"], [f"jax-cuda13-plugin=={version}"]
-    return _environment(f"jax-{version}", base / "bin/python", packages, extensions)
+    packages, extensions = [f"jax=={version}", "absl-py"], [f"jax-cuda{cuda}-plugin=={version}"]
+    return _environment(f"jax-{version}-cuda{cuda}", base / "bin/python", packages, extensions)
 
 
 def torch_python():
