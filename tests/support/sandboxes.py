@@ -4,6 +4,7 @@ import json
 import sys
 
 from gpu_sandbox import elf
+from gpu_sandbox.model import manifest
 from tests.support import cli
 
 CURAND_VERSION = """
@@ -28,6 +29,8 @@ def assert_same_tree(one, other):
     def described(sandbox):
         cli("verify", "--hashes", sandbox)
         listed = json.loads((sandbox / "manifest.json").read_text())
+        assert not manifest.was_edited(sandbox)
+        del listed["checksum"]  # It covers the hashes that are left out below.
         for path, entry in listed["files"].items():
             entry["mode"] = (sandbox / path).stat().st_mode
             if entry["component"] in ("gpu_sandbox", "zlib1g") and elf.is_elf(sandbox / path):
