@@ -217,6 +217,15 @@ def test_a_changed_layer_of_the_same_size_is_not_replaced(sandbox, tmp_path):
     assert layer.read_bytes() == mine
 
 
+def test_an_edited_list_of_layers_is_not_replaced(sandbox, tmp_path):
+    split(sandbox, tmp_path / "out", "--split", "role")
+    index = tmp_path / "out/layers.json"
+    index.write_text(mine := json.dumps(json.loads(index.read_text()) | {"pushed to": "staging"}))
+    said = toy.refusal("pack", sandbox, "-o", tmp_path / "out", "--split", "role")
+    assert "layers.json, which has been changed" in said
+    assert index.read_text() == mine
+
+
 @pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.tar.zst"])
 def test_a_failed_write_keeps_the_old_file(sandbox, tmp_path, name):
     (tmp_path / name).write_text("old")

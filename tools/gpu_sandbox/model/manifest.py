@@ -1,12 +1,11 @@
 """`manifest.json`: what a sandbox holds, where each file came from, and how to judge it."""
 
 import dataclasses
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpu_sandbox.base import records
+from gpu_sandbox.base import checksum, records
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.text import json_bytes, read_json
 from gpu_sandbox.spec.components import Runtime, load_runtime, runtime_names
@@ -91,18 +90,12 @@ class Manifest:
         document = dataclasses.asdict(dataclasses.replace(self, definition=None))
         definition = _without_defaults(self.described_runtime())
         document |= {"definition": definition, "format_version": FORMAT_VERSION}
-        return json_bytes({**document, "checksum": _checksum(document)})
-
-
-def _checksum(document: dict[str, Any]) -> str:
-    return f"{zlib.crc32(json_bytes(document)):08x}"
+        return json_bytes(checksum.with_checksum(document))
 
 
 def was_edited(directory: Path) -> bool:
-    """Whether a readable manifest was changed by hand. Format 1 has no checksum to tell by."""
-    document = read_json(directory / NAME, _NAME_A_SANDBOX)
-    recorded = document.pop("checksum", None)
-    return recorded not in (None, _checksum(document))
+    """Whether a readable manifest was changed by hand."""
+    return checksum.was_edited(read_json(directory / NAME, _NAME_A_SANDBOX))
 
 
 def _without_defaults(value: Any) -> Any:

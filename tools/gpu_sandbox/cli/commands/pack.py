@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from gpu_sandbox.base import atomic
+from gpu_sandbox.base import atomic, checksum
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.base.swap import Entry, entries
@@ -59,7 +59,11 @@ def _earlier_layers(folder: Path) -> Iterator[Entry]:
     rows = {}
     with contextlib.suppress(KeyError, TypeError):
         if (folder / INDEX).is_file():
-            rows = {row["file"]: row for row in read_json(folder / INDEX, remedy)["layers"]}
+            index = read_json(folder / INDEX, remedy)
+            rows = {row["file"]: row for row in index["layers"]}
+            if checksum.was_edited(index):
+                cause = f"holds {INDEX}, which has been changed and would be lost"
+                raise GpuSandboxError(folder, cause, remedy)
     for name, status in entries(folder):
         row = rows.get(name, {})
         is_layer = row.get("size") == status.st_size and stat.S_ISREG(status.st_mode)
@@ -100,6 +104,7 @@ def run(options: argparse.Namespace) -> int:
                 with open(folder / file, "xb") as stream:
                     row = _write(options, compression, layer, stream, file)
                 rows.append(row | {"sha256": sha256_of(folder / file)})
+            report = checksum.with_checksum(report)
             (folder / INDEX).write_bytes(json_bytes(report))
     if options.json:
         print_json(report)
