@@ -45,4 +45,5 @@ OWN_FILES = {
     "launcher": {"linkopts": ["-nostartfiles"], "path": "bin/gpu-sandbox-run"},
     "loader": {"path": "lib/libgpu_sandbox.so.0"},
     "shim": {"defines": ["SHIM_ENTRY={entry}"], "linkopts": ["-Wl,-z,initfirst"], "path": "lib/{shim}"},
+    "tracer": {"path": "lib/libgpu_sandbox_trace.so"},
 }

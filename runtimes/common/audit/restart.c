@@ -26,6 +26,8 @@ void step_aside_for_valgrind(struct sandbox *sandbox, char **argv) {
   set_list(sandbox, "LD_LIBRARY_PATH", "/lib", root, true);
   set_variable(sandbox, "GPU_SANDBOX_SEAL", "plugin");
   set_list(sandbox, "LD_AUDIT", AUDIT_LIBRARY, NULL, false);
+  if (setting(TRACE_VARIABLE)) warn_once("valgrind's program is not traced. Trace it by itself.");
+  set_list(sandbox, "LD_AUDIT", TRACER, NULL, false);
   restart(argv);
 }
 

@@ -1,4 +1,4 @@
-/* What the shim, the audit library, the loader and the launcher share. */
+/* What the shim, the audit library, the loader, the launcher and the tracer share. */
 #ifndef GPU_SANDBOX_CORE_H
 #define GPU_SANDBOX_CORE_H
 
@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #include "paths.h"
 
@@ -27,6 +28,7 @@
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, position + 1)))
 #define LOADER_FILE "libgpu_sandbox.so.0"
 #define AUDIT_LIBRARY "/lib/libgpu_sandbox_audit.so"
+#define TRACER "/lib/libgpu_sandbox_trace.so"
 #define LAUNCHER "bin/gpu-sandbox-run"
 
 /* report.c: what went wrong, as data. Python's GpuSandboxError has the same three parts. */
@@ -176,10 +178,16 @@ struct elf_facts {
 INTERNAL const char *read_elf(const char *path, struct elf_facts *facts);
 INTERNAL const char *read_soname(const char *path, char soname[NAME_MAX + 1]);
 INTERNAL void free_elf(struct elf_facts *facts); /* Whatever read_elf gave. */
+struct segments {
+  size_t count;
+  Elf64_Phdr headers[48];
+};
+INTERNAL bool read_segments(const char *path, struct segments *segments); /* Without malloc. */
 
 /* loaded.c: the libraries in memory. */
 typedef struct dl_phdr_info object;
 INTERNAL const Elf64_Phdr *segment_at(const object *loaded, uint32_t type, uintptr_t address);
+INTERNAL int protection_in(const Elf64_Phdr *segment);
 INTERNAL const Elf64_Dyn *dynamic_of(const object *loaded);
 INTERNAL uintptr_t value_of(const object *loaded, Elf64_Sxword tag);
 INTERNAL const void *table_of(const object *loaded, Elf64_Sxword tag);
@@ -208,7 +216,29 @@ INTERNAL bool set_environment(struct sandbox *sandbox, const char *seal);
 
 /* sealing.c: also sets the variables that seal the programs that start from now on. */
 INTERNAL bool seal_environment(struct sandbox *sandbox, const char *seal);
+INTERNAL bool add_audit_library(struct sandbox *sandbox, const char *library);
 INTERNAL void name_of_served_variable(const struct runtime *runtime, char name[NAME_MAX]);
+
+/* trace_table.c: a file that the launcher writes for `--trace`, and each process of the job maps. */
+#define TRACE_VARIABLE "GPU_SANDBOX_TRACING" /* Its path. */
+struct traced_file {
+  uint64_t device, inode;
+  bool is_watched; /* It is a GPU library, whose calls are to be seen. The launcher sets this. */
+  bool is_loaded;
+  bool is_used; /* It was read, started or called. */
+};
+struct trace_table {
+  size_t count;
+  bool is_incomplete;
+  struct traced_file files[]; /* Sorted. */
+};
+INTERNAL int compare_traced_files(const void *one, const void *other);
+INTERNAL struct trace_table *map_trace_table(const char *path); /* Or null, with errno set. */
+/* `folder` and `path` are as for openat. Null if that is none of the sandbox's files. */
+INTERNAL struct traced_file *find_traced_file(struct trace_table *table, int folder,
+                                              const char *path);
+INTERNAL void mark_used(struct trace_table *table, int folder, const char *path);
+INTERNAL void mark_started(struct trace_table *table, const char *program);
 
 /* xla_flags.c */
 INTERNAL char *with_xla_flag(const char *before, const char *flag, const char *value);

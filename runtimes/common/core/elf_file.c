@@ -55,15 +55,32 @@ static bool read_entries(const struct file *file, const Elf64_Dyn *entries, size
   return true;
 }
 
-static const char *read_file(struct file *file, struct elf_facts *facts) {
-  Elf64_Ehdr header;
-  if (pread(file->fd, &header, sizeof header, 0) != sizeof header ||
-      memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+static const char *read_header(int fd, Elf64_Ehdr *header) {
+  if (pread(fd, header, sizeof *header, 0) != sizeof *header ||
+      memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) {
     return "it is not an ELF file";
   }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != THIS_MACHINE) {
-    return "it is for another architecture";
-  }
+  bool is_ours = header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == THIS_MACHINE;
+  return is_ours ? NULL : "it is for another architecture";
+}
+
+bool read_segments(const char *path, struct segments *segments) {
+  Elf64_Ehdr header;
+  int fd = is_regular_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+  if (fd < 0) return false;
+  ssize_t size = read_header(fd, &header)
+                     ? -1
+                     : pread(fd, segments->headers, sizeof segments->headers, (off_t)header.e_phoff);
+  close(fd);
+  if (size < 0) return false;
+  segments->count = header.e_phnum;
+  return segments->count * sizeof(Elf64_Phdr) <= (size_t)size;
+}
+
+static const char *read_file(struct file *file, struct elf_facts *facts) {
+  Elf64_Ehdr header;
+  const char *problem = read_header(file->fd, &header);
+  if (problem) return problem;
   file->segment_count = header.e_phnum;
   file->segments = read_block(file, header.e_phoff, file->segment_count * sizeof(Elf64_Phdr));
   if (!file->segments) return DAMAGED;

@@ -9,6 +9,11 @@ const Elf64_Phdr *segment_at(const object *loaded, uint32_t type, uintptr_t addr
   return NULL;
 }
 
+int protection_in(const Elf64_Phdr *segment) {
+  uint32_t flags = segment->p_flags;
+  return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
+}
+
 const Elf64_Dyn *dynamic_of(const object *loaded) {
   for (const Elf64_Phdr *at = loaded->dlpi_phdr; at < loaded->dlpi_phdr + loaded->dlpi_phnum;
        at++) {

@@ -1,8 +1,6 @@
 /* Says why a library is not in the sandbox, and how to get it. */
 #include "core.h"
 
-#include <sys/mman.h>
-
 /* Whether `trim` cut the file `path`, or a version of it that would serve. */
 bool is_trimmed(const struct policy *policy, const char *path) {
   FOR_EACH_RULE (at, policy, "trimmed") {

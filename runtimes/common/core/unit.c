@@ -16,4 +16,5 @@
 #include "sealing.c"
 #include "short_path.c"
 #include "static_tls.c"
+#include "trace_table.c"
 #include "xla_flags.c"

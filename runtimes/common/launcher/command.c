@@ -52,7 +52,8 @@ static void warn_if_out_of_reach(const char *path) {
   free_elf(&facts);
 }
 
-int run_command(const struct policy *policy, char **argv, const char *seal) {
+int run_command(const struct policy *policy, char **argv, const char *seal,
+                struct trace_table *table) {
   char found[PATH_MAX], other[PATH_MAX], line[LINE_SIZE];
   const char *path = locate_program(argv[0], found);
   if (!exists(path)) {
@@ -73,6 +74,7 @@ int run_command(const struct policy *policy, char **argv, const char *seal) {
   }
   if (seals_process(seal))
     warn_if_out_of_reach(interpreter ? locate_program(interpreter, other) : path);
+  if (table) mark_started(table, path);
   (is_elf ? execv : execvp)(path, argv); /* execvp gives a script with no #! line to the shell. */
   if (errno == ENOENT) {
     warn_once("%s: the interpreter that it names does not exist. Check its #! line, or that it was "

@@ -12,7 +12,7 @@ static const char USAGE[] =
     "\n"
     "  --seal process  seal every load in the command and its children (the usual default)\n"
     "  --seal plugin   seal only the PJRT plugin and all that it loads\n"
-    "  --trace FILE    add the sandbox's files that the command opens to FILE\n";
+    "  --trace FILE    add the sandbox's files that the command uses to FILE\n";
 
 static int reject_usage(const char *problem) {
   if (problem) warn_once("%s.", problem);
@@ -63,6 +63,7 @@ __attribute__((used)) int main(int argc, char **argv) {
       {"help", no_argument, NULL, 'h'},         {"sandbox", required_argument, NULL, 'b'},
       {"print-driver", no_argument, NULL, 'd'}, {NULL, 0, NULL, 0}};
   static struct sandbox sandbox;
+  static struct marks marks;
   const char *seal = NULL, *trace = NULL, *root = sandbox.programs;
   bool prints_driver = false;
   for (int option; (option = getopt_long(argc, argv, "+h", OPTIONS, NULL)) != -1;) {
@@ -83,8 +84,8 @@ __attribute__((used)) int main(int argc, char **argv) {
       read_sandbox(&sandbox)) {
     if (prints_driver) return print_driver(&sandbox);
     if (!seal) seal = default_seal(&sandbox.policy);
-    if (seal_environment(&sandbox, seal) && (!trace || start_trace(&sandbox, trace))) {
-      return run_command(&sandbox.policy, argv + optind, seal);
+    if (seal_environment(&sandbox, seal) && (!trace || start_trace(&sandbox, trace, &marks))) {
+      return run_command(&sandbox.policy, argv + optind, seal, marks.table);
     }
   }
   tell_once(&sandbox.problem);

@@ -4,13 +4,15 @@
 #include <search.h>
 #include <sys/file.h>
 
-#define TRACE_HEADER "# gpu-sandbox trace 1"
+/* Format 1 lacks only the lines that start with UNCALLED. */
+#define TRACE_HEADER "# gpu-sandbox trace 2"
+#define FORMAT_1_HEADER "# gpu-sandbox trace 1"
 enum { MAX_TRACE_BYTES = 16 << 20 };
 
-bool add_path(void **paths, const char *path) {
-  if (tfind(path, paths, compare_texts)) return true;
-  char *copy = strdup(path);
-  return copy && tsearch(copy, paths, compare_texts);
+bool add_line(void **lines, const char *line) {
+  if (tfind(line, lines, compare_texts)) return true;
+  char *copy = strdup(line);
+  return copy && tsearch(copy, lines, compare_texts);
 }
 
 /* As /dev/stdout is. Replacing the file would lose what the command writes to it. */
@@ -25,7 +27,7 @@ static bool is_open_here(const char *file) {
 }
 
 /* A file that is no trace is the user's, and sorting its lines would ruin it. */
-static bool read_trace(struct problem *problem, const char *file, void **paths) {
+static bool read_trace(struct problem *problem, const char *file, void **lines) {
   struct stat status;
   if (lstat(file, &status) != 0 && errno == ENOENT) return true;
   if (access(file, R_OK | W_OK) != 0) {
@@ -40,11 +42,11 @@ static bool read_trace(struct problem *problem, const char *file, void **paths) 
   bool is_trace = text != NULL, has_header = false, fits = true;
   for (char *rest = text, *line; is_trace && (line = strsep(&rest, "\r\n"));) {
     for (char *end = line + strlen(line); end > line && strchr(" \t", end[-1]);) *--end = '\0';
-    if (strcmp(line, TRACE_HEADER) == 0) {
+    if (strcmp(line, TRACE_HEADER) == 0 || strcmp(line, FORMAT_1_HEADER) == 0) {
       has_header = true;
     } else if (line[0]) {
       is_trace = has_header;
-      fits &= add_path(paths, line);
+      fits &= add_line(lines, line);
     }
   }
   free(text);
@@ -57,12 +59,15 @@ static bool read_trace(struct problem *problem, const char *file, void **paths) 
 }
 
 static FILE *trace_stream; /* twalk passes no argument to its callback. */
+static void *trace_lines;
 
-static void write_path(const void *node, VISIT visit, int depth) {
+static void write_trace_line(const void *node, VISIT visit, int depth) {
+  const char *line = *(const char *const *)node;
   (void)depth;
-  if (visit == postorder || visit == leaf) {
-    fprintf(trace_stream, "%s\n", *(const char *const *)node);
-  }
+  if (visit != postorder && visit != leaf) return;
+  bool is_outdated = strncmp(line, UNCALLED, strlen(UNCALLED)) == 0 &&
+                     tfind(line + strlen(UNCALLED), &trace_lines, compare_texts);
+  if (!is_outdated) fprintf(trace_stream, "%s\n", line);
 }
 
 static bool inherit_owner_and_mode(const char *file, int replacement) {
@@ -74,17 +79,17 @@ static bool inherit_owner_and_mode(const char *file, int replacement) {
          (old.st_mode == new.st_mode || fchmod(replacement, old.st_mode & 07777) == 0);
 }
 
-static bool write_trace(const char *file, const char *partial, void *paths) {
+static bool write_trace(const char *file, const char *partial, void *lines) {
   unlink(partial); /* What a killed run left. */
   if (!(trace_stream = fopen(partial, "wxe"))) return false;
   fputs(TRACE_HEADER "\n", trace_stream);
-  twalk(paths, write_path);
+  twalk(trace_lines = lines, write_trace_line);
   bool written = !ferror(trace_stream) && inherit_owner_and_mode(file, fileno(trace_stream));
   return fclose(trace_stream) == 0 && written && rename(partial, file) == 0;
 }
 
 /* Runs that end together take turns. They lock the folder, since the file is replaced. */
-bool merge_trace(struct sandbox *sandbox, const char *file, void **paths) {
+bool merge_trace(struct sandbox *sandbox, const char *file, void **lines) {
   struct problem *problem = &sandbox->problem;
   char path[PATH_MAX], folder[PATH_MAX], real[PATH_MAX], partial[2 * PATH_MAX];
   if (!realpath(file, path)) copy_text(path, sizeof path, file);
@@ -96,8 +101,8 @@ bool merge_trace(struct sandbox *sandbox, const char *file, void **paths) {
   snprintf(partial, sizeof partial, "%s/.%.200s.partial", folder, base_name(path));
   int lock = open(folder[0] ? folder : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (lock >= 0) flock(lock, LOCK_EX);
-  bool done = read_trace(problem, file, paths);
-  if (done && !write_trace(path, partial, *paths)) {
+  bool done = read_trace(problem, file, lines);
+  if (done && !write_trace(path, partial, *lines)) {
     fail(problem, file, "cannot be written: %s", strerror(errno));
     done = advise(problem, "Name a file of your own in a writable folder.");
     unlink(partial);

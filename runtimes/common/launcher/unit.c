@@ -3,6 +3,7 @@
 
 #include "command.c"
 #include "main.c"
+#include "marks.c"
 #include "start.c"
 #include "trace.c"
 #include "trace_file.c"

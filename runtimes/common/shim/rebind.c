@@ -2,7 +2,6 @@
 #include "shim.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 
 #if defined(__x86_64__)
 enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
@@ -21,8 +20,7 @@ static int protection_of(const object *loaded, uintptr_t address, uintptr_t page
   if (relro && address < ((loaded->dlpi_addr + relro->p_vaddr + relro->p_memsz) & -page_size)) {
     return PROT_READ;
   }
-  uint32_t flags = segment ? segment->p_flags : PF_W;
-  return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
+  return segment ? protection_in(segment) : PROT_READ | PROT_WRITE;
 }
 
 static bool write_slot(const object *loaded, uintptr_t *slot, uintptr_t value) {

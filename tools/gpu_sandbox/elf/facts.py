@@ -10,7 +10,7 @@ from gpu_sandbox.elf.source import StrPath
 from gpu_sandbox.elf.symbol_table import SymbolTable
 from gpu_sandbox.elf.versions import read_definitions, read_needs
 
-_COMMON_MACHINES = {3: "i386", 62: "x86_64", c.EM_AARCH64: "aarch64"}
+_COMMON_MACHINES = {3: "i386", c.EM_X86_64: "x86_64", c.EM_AARCH64: "aarch64"}
 # Elsewhere glibc gives an executable stack to a file that does not say what it wants.
 _SAFE_STACK_MACHINES = (c.EM_AARCH64, c.EM_PPC64, c.EM_RISCV, c.EM_LOONGARCH)
 

@@ -20,14 +20,14 @@ def check_count(image: Image, count: int) -> int:
     return count
 
 
-def _gnu_hash(name: str) -> int:
+def gnu_hash(name: str) -> int:
     value = 5381
     for byte in encode(name):
         value = (value * 33 + byte) & 0xFFFFFFFF
     return value
 
 
-def _sysv_hash(name: str) -> int:
+def sysv_hash(name: str) -> int:
     value = 0
     for byte in encode(name):
         value = (value << 4) + byte
@@ -80,7 +80,7 @@ class GnuHash:
         bucket_of = self._bucket_of_each_symbol(values)
         for index, name in names.items():
             if first <= index < self.end:
-                value = values[index - first] = _gnu_hash(name)
+                value = values[index - first] = gnu_hash(name)
                 bucket_of[index - first] = value % count
                 # The old name's bits stay: others may share them, and a spare bit is harmless.
                 bits = 1 << value % codec.bits | 1 << (value >> self._shift) % codec.bits
@@ -129,7 +129,7 @@ class SysvHash:
         if not self._buckets or len(order) != self.count:
             raise self._image.source.damaged(f"{self._WHAT} does not match the symbols")
         for index, name in names.items():
-            bucket_of[index] = _sysv_hash(name) % self._buckets
+            bucket_of[index] = sysv_hash(name) % self._buckets
         buckets, chains = [0] * self._buckets, [0] * self.count
         for new, old in enumerate(order):
             if (current := bucket_of[old]) is not None:

@@ -86,7 +86,7 @@ def _needed_edges(sandbox: Sandbox, path: str) -> Iterator[Edge]:
 
 def _declared(sandbox: Sandbox, path: str) -> Iterator[Edge]:
     component = sandbox.component_of(path)
-    if not component:
+    if not component or path in sandbox.stand_ins:
         return
     for kind, table in (("dlopen", component.loads), ("optional", component.optional_loads)):
         for wanted in entries_for(path, table):

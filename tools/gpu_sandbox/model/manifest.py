@@ -14,6 +14,7 @@ from gpu_sandbox.spec.names import ROLES
 
 NAME = "manifest.json"
 FORMAT_VERSION = 2
+STAND_IN = {"stand_in": True}  # The `edits` of a stand-in.
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class FileEntry:
         if self.role not in ROLES:
             raise records.FieldError(f"role {self.role!r} is not one of {', '.join(ROLES)}")
 
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether `trim` generated it in place of a library, with none of that one's code."""
+        return self.edits == STAND_IN
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -84,6 +90,16 @@ class Manifest:
     def title(self) -> str:
         """Such as `cuda 13.0 for x86_64`."""
         return " ".join(f"{self.runtime} {self.runtime_version} for {self.architecture}".split())
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """Their paths."""
+        return sorted(path for path, entry in self.files.items() if entry.is_stand_in)
+
+    def has_only_stand_ins(self, component: str) -> bool:
+        """Whether nothing else is left of `component`, but for its licences."""
+        own = [e for e in self.files.values() if e.component == component and e.role != "license"]
+        return bool(own) and all(entry.is_stand_in for entry in own)
 
     def subset(self, paths: Collection[str]) -> "Manifest":
         """With only the files `paths`, and without the components that lose every file."""

@@ -69,6 +69,7 @@ class Sandbox:
         self.unreadable: dict[str, GpuSandboxError] = {}
         self.manifest = self._read_manifest() or manifest.describe(directory, hashed=hashed)
         self.runtime, self.trimmed = self.manifest.definition, frozenset(self.manifest.trimmed)
+        self.stand_ins = frozenset(self.manifest.stand_ins)
         self._allowed = [*map(stem, [*allowed, *self.manifest.host_libraries])]
         self._host_policy = host_libraries()
         self.files: dict[str, FileEntry] = {}

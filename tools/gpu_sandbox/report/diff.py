@@ -1,6 +1,7 @@
 """Compares two sandboxes, so that a library whose soname went up reads as one change."""
 
 import filecmp
+import functools
 import os
 import re
 from collections import defaultdict
@@ -28,6 +29,11 @@ class Side:
     components: dict[str, ComponentEntry]
     files: dict[str, FileEntry]
 
+    @functools.cached_property
+    def stand_ins(self) -> set[str]:
+        """Their paths."""
+        return {path for path, entry in self.files.items() if entry.is_stand_in}
+
     def size(self, component: str | None = None) -> int:
         """The bytes of one component, or of all."""
         return sum(e.size for e in self.files.values() if component in (None, e.component))
@@ -42,6 +48,8 @@ class FileChange:
     new_path: str | None
     old_size: int
     new_size: int
+    old_is_stand_in: bool
+    new_is_stand_in: bool
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,9 @@ def compare(old: Side, new: Side) -> Difference:
         if change := _file_change(old, new, before, after):
             sizes = old.files[before].size if before else 0, new.files[after].size if after else 0
             owner = new.files[after] if after else old.files[before]
-            files[owner.component].append(FileChange(change, before or None, after or None, *sizes))
+            kinds = before in old.stand_ins, after in new.stand_ins
+            paths = before or None, after or None
+            files[owner.component].append(FileChange(change, *paths, *sizes, *kinds))
     changed, unchanged = [], []
     for name in sorted(old.components.keys() | new.components.keys()):
         a, b = old.components.get(name), new.components.get(name)

@@ -99,6 +99,8 @@ def _purpose(sandbox: Sandbox, graph: Graph, path: str) -> str:
     if path in own:
         return own[path]
     owner = "rules_gpu_sandbox" if entry.component == OWN_COMPONENT else entry.component
+    if path in sandbox.stand_ins:
+        return f"a stand-in for a library of {owner} that traced runs loaded and never called"
     if entry.role == "runtime" and path in graph.edges and is_library(path):
         return f"a library of {owner}"
     return _PURPOSES[entry.role].format(owner)

@@ -253,3 +253,8 @@ def host_libraries() -> dict[str, str]:
     """Each soname that a sandbox may take from the host, with what provides it."""
     policy = load_data("common/policy.bzl")["HOST_LIBRARIES"]
     return {soname: provider for provider, sonames in policy.items() for soname in sonames}
+
+
+def host_symbol_pattern() -> re.Pattern[str]:
+    """Fits the names of symbols that are the host's wherever they are found."""
+    return re.compile("|".join(load_data("common/policy.bzl")["HOST_SYMBOLS"]))

@@ -33,6 +33,12 @@ def text_of(rules: Iterable[Sequence[str]]) -> bytes:
     return b"".join(b"\t".join(map(_escape, rule)) + b"\n" for rule in rules)
 
 
+def copied_text(root: Path) -> bytes:
+    """The policy for a copy of the sandbox at `root`, which no longer follows installed wheels."""
+    lines = (root / POLICY_PATH).read_bytes().splitlines(keepends=True)
+    return b"".join(line for line in lines if not line.startswith(b"installed\t"))
+
+
 def is_readable(root: Path) -> bool:
     """Whether this release's C can read the policy of the sandbox at `root`."""
     text = (root / POLICY_PATH).read_bytes()

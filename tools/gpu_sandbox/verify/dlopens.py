@@ -16,7 +16,7 @@ _LARGEST_STUB = 4 << 20
 def check(sandbox: Sandbox) -> Iterator[Finding]:
     accounted_for = {*sandbox.libraries, *map(stem, [*sandbox.trimmed, *host_libraries()])}
     for path, binary in sandbox.binaries.items():
-        if component := sandbox.component_of(path):
+        if (component := sandbox.component_of(path)) and path not in sandbox.stand_ins:
             yield from _declared_loads(sandbox, component, path, accounted_for)
             if _is_published_build(sandbox, component):
                 yield from _names_in_file(sandbox, component, path, accounted_for)

@@ -1,12 +1,11 @@
 """Every needed library and every strong import resolves, here or under the host policy."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 
-from gpu_sandbox.base.resources import load_data
 from gpu_sandbox.elf import Symbol
 from gpu_sandbox.model.sandbox import Finding, Sandbox
+from gpu_sandbox.spec.components import host_symbol_pattern
 from gpu_sandbox.spec.names import matches
 from gpu_sandbox.verify.portability import rpath_folders
 
@@ -85,7 +84,7 @@ class _Imports:
         imports = [s for each in sandbox.binaries.values() for s in each.symbols if not s.defined]
         self.host_files = {n for n in {s.version_file for s in imports} if n and sandbox.is_host(n)}
         self.host_symbols = {s.name for s in imports if s.version_file in self.host_files}
-        self.host_pattern = re.compile("|".join(load_data("common/policy.bzl")["HOST_SYMBOLS"]))
+        self.host_pattern = host_symbol_pattern()
         # Each imported name, to its versions and the binaries that define each.
         self.definers: dict[str, dict[str | None, int]] = {s.name: {} for s in imports}
         for path, binary in sandbox.binaries.items():

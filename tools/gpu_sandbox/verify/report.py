@@ -31,6 +31,7 @@ class Report:
     left_out: dict[str, str]
     files: int
     notes: list[Finding]
+    stand_ins: Sequence[str] = ()
     gpus: Sequence["Verdict"] = ()
     unknown: str = ""  # What the verdicts cannot take into account.
 
@@ -56,7 +57,8 @@ def verify(
             problems.append(finding)
     needs = oldest_host(sandbox) | dict(vendor_needs)
     count = len(sandbox.files) + (sandbox.directory / manifest.NAME).exists()
-    return Report(problems, exceptions, needs, _left_out(sandbox), count, notes)
+    stand_ins = sandbox.manifest.stand_ins
+    return Report(problems, exceptions, needs, _left_out(sandbox), count, notes, stand_ins)
 
 
 def _left_out(sandbox: Sandbox) -> dict[str, str]:
@@ -80,6 +82,9 @@ def render(report: Report, subject: str) -> str:
     for reason, paths in reasons.items():
         lines += [f"Exception: {reason}", *(f"  {path}" for path in paths)]
     lines += [f"Note: {each.path}: {each.message}" for each in report.notes]
+    if report.stand_ins:
+        lines += ["Stand-ins, which stop a program that calls them:"]
+        lines += [f"  {path}" for path in report.stand_ins]
     lines += [f"Left out: {name}, needed for {what}." for name, what in report.left_out.items()]
     if report.needs:
         lines += ["The host needs at least:", *(f"  {n:<10} {v}" for n, v in report.needs.items())]

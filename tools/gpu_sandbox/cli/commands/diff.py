@@ -16,6 +16,10 @@ def _arrow(old: str | None, new: str | None) -> str:
     return f"{old} -> {new}" if old and new and old != new else old or new or ""
 
 
+def _named(path: str | None, is_stand_in: bool) -> str | None:
+    return f"{path} (stand-in)" if is_stand_in else path
+
+
 def _growth(old: int, new: int) -> str:
     return "+" * (new > old) + format_size(new - old) if new != old else ""
 
@@ -41,7 +45,10 @@ def _print(difference: diff.Difference, every_file: bool) -> None:
             rows.append(("  package", f"  {name} {before or 'none'} -> {after or 'none'}", ""))
         files = sorted(each.files, key=lambda file: -max(file.old_size, file.new_size))
         for file in files if every_file else files[:_FILES_SHOWN]:
-            paths = _arrow(file.old_path, file.new_path)
+            paths = _arrow(
+                _named(file.old_path, file.old_is_stand_in),
+                _named(file.new_path, file.new_is_stand_in),
+            )
             rows.append((f"  {file.change}", f"  {paths}", _growth(file.old_size, file.new_size)))
         if not every_file and len(files) > _FILES_SHOWN:
             more = count(len(files) - _FILES_SHOWN, "smaller file")

@@ -26,7 +26,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         "children (default: the sandbox's own)",
     )
     parser.add_argument(
-        "--trace", metavar="FILE", help="add the sandbox's files that the command opens to FILE"
+        "--trace", metavar="FILE", help="add the sandbox's files that the command uses to FILE"
     )
     # Ours end at `--`, or at the second word that is neither a flag nor a flag's value.
     end, has_directory = 0, False

@@ -41,6 +41,7 @@ def _report(sandbox: Sandbox, loads: Graph) -> dict[str, Any]:
         "glibc": oldest_glibc(sandbox) or None,
         "host_libraries": loads.host(),
         "components": components,
+        "stand_ins": listed.stand_ins,
         "edges": [dataclasses.asdict(edge) for edges in loads.edges.values() for edge in edges],
     }
 
@@ -61,11 +62,12 @@ def _print_sizes(sandbox: Sandbox, report: dict[str, Any]) -> None:
         size = each["size"]
         bar = _in_output_encoding("█" * round(_BAR * size / max(components[0]["size"], 1)))
         figures = str(len(each["files"])), format_size(size), f"{size / max(report['size'], 1):.0%}"
-        rows.append((each["name"], each["version"], *figures, bar))
+        is_replaced = sandbox.manifest.has_only_stand_ins(each["name"])
+        rows.append((each["name"], each["version"], *figures, "stand-in" if is_replaced else bar))
     print_table("<<>>><", rows)
 
 
-def _print_tree(loads: Graph) -> None:
+def _print_tree(loads: Graph, stand_ins: frozenset[str]) -> None:
     """Each file's own loads are listed once, where it is nearest to its root."""
     listed: set[str] = set()
     for root in loads.roots():
@@ -77,6 +79,7 @@ def _print_tree(loads: Graph) -> None:
             below = [e for e in loads.edges.get(path, []) if e.found != "host"]
             here = path not in listed and (edge is None or arrivals.get(path) is edge)
             notes = [_NOTES[edge.kind], "absent" * (edge.found == "absent")] if edge else []
+            notes += ["stand-in"] * (path in stand_ins)
             note = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
             more = " ..." if below and not here else ""
             print(f"{_in_output_encoding(branch)}{path.removeprefix('lib/')}{note}{more}")
@@ -147,7 +150,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         _print_sizes(sandbox, _report(sandbox, loads))
         print()
-        _print_tree(loads)
+        _print_tree(loads, sandbox.stand_ins)
         print(f"\nfrom the host: {', '.join(loads.host()) or 'nothing'}")
         if glibc := oldest_glibc(sandbox):
             print(f"oldest glibc: {glibc}")

@@ -42,8 +42,11 @@ def run(options: argparse.Namespace) -> int:
     after = sum(entry.size for entry in listed.files.values())
     if options.json:
         sizes = {"bytes_before": before, "bytes_after": after}
-        print_json({**sizes, "kept": sorted(listed.files), "trimmed": listed.trimmed})
+        paths = {"trimmed": listed.trimmed, "stand_ins": listed.stand_ins}
+        print_json({**sizes, "kept": sorted(listed.files), **paths})
     else:
         share = f"{after / before:.0%} of {format_size(before)}"
         print(f"Wrote {options.out}: {count(len(listed.files))}, {format_size(after)} ({share})")
+        if listed.stand_ins:
+            print("Stand-ins:", *(path.removeprefix("lib/") for path in listed.stand_ins))
     return 0
