@@ -19,11 +19,11 @@ def check(what: str, actual: Any, expected: Any, tolerance: float = 1e-3) -> Non
         raise AssertionError(f"{what} is wrong by {error}")
 
 
-def timings(step: Callable[[], object]) -> dict[str, float]:
+def timings(step: Callable[[], object]) -> dict[str, Any]:
     """When the first step was done, and the median seconds of the later ones."""
     step()
     marks = [time.monotonic()]
-    for _ in range(300):
+    while len(marks) < 10 or marks[-1] - marks[0] < 1:
         step()
         marks.append(time.monotonic())
     return {"first": marks[0], "step": statistics.median(np.diff(marks))}

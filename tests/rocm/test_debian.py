@@ -24,7 +24,7 @@ def tree(tmp_path):
 def test_members_and_identity(tmp_path, tree, compression):
     path = debian_package(tmp_path / "renamed", tree, compression=compression)
     assert deb.is_deb(path)
-    assert deb.identity(path) == ("fake-rocm", "1:6.1-2")
+    assert deb.identity(path) == ("fake-rocm", "1:6.1-2", "fake-rocm 1:6.1-2")
     found = {each.name: each.link or b"".join(each.chunks()) for each in deb.members(path)}
     assert found == {"usr/lib/a": b"odd", "usr/lib/b": "a"}
 

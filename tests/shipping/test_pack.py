@@ -14,7 +14,7 @@ from gpu_sandbox.model import manifest
 from gpu_sandbox.model.sandbox import Sandbox
 from gpu_sandbox.ship import pack
 from gpu_sandbox.ship.compress import write_compressed
-from gpu_sandbox.ship.tar import tar_chunks
+from gpu_sandbox.ship.tar import Member, tar_chunks
 from tests.reports import toy
 from tests.support import cli, run
 
@@ -108,14 +108,14 @@ def test_gzip_at_the_edges_of_blocks(size):
 def test_a_size_past_the_old_header_field(tmp_path):
     with open(tmp_path / "huge", "wb") as stream:
         stream.truncate(9 << 30)
-    header = next(tar_chunks({"huge": tmp_path / "huge"}))
+    header = next(tar_chunks({"huge": Member(tmp_path / "huge")}))
     with tarfile.open(fileobj=io.BytesIO(header)) as tar:
         assert tar.next().size == 9 << 30
 
 
 def test_a_file_that_grows_meanwhile(tmp_path):
     (tmp_path / "f").write_text("a")
-    chunks = tar_chunks({"f": tmp_path / "f"})
+    chunks = tar_chunks({"f": Member(tmp_path / "f")})
     next(chunks)
     (tmp_path / "f").write_text("ab")
     with pytest.raises(GpuSandboxError, match="changed while"):

@@ -224,8 +224,8 @@ INTERNAL void name_of_served_variable(const struct runtime *runtime, char name[N
 struct traced_file {
   uint64_t device, inode;
   bool is_watched; /* It is a GPU library, whose calls are to be seen. The launcher sets this. */
-  bool is_loaded;
-  bool is_used; /* It was read, started or called. */
+  bool is_seen;    /* It was loaded or looked for. */
+  bool is_used;    /* It was read, started or called. */
 };
 struct trace_table {
   size_t count;
@@ -237,7 +237,7 @@ INTERNAL struct trace_table *map_trace_table(const char *path); /* Or null, with
 /* `folder` and `path` are as for openat. Null if that is none of the sandbox's files. */
 INTERNAL struct traced_file *find_traced_file(struct trace_table *table, int folder,
                                               const char *path);
-INTERNAL void mark_used(struct trace_table *table, int folder, const char *path);
+INTERNAL void mark_used(struct trace_table *table, const char *path);
 INTERNAL void mark_started(struct trace_table *table, const char *program);
 
 /* xla_flags.c */

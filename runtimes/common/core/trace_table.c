@@ -28,14 +28,14 @@ struct traced_file *find_traced_file(struct trace_table *table, int folder, cons
   return bsearch(&wanted, table->files, table->count, sizeof wanted, compare_traced_files);
 }
 
-void mark_used(struct trace_table *table, int folder, const char *path) {
-  struct traced_file *file = find_traced_file(table, folder, path);
+void mark_used(struct trace_table *table, const char *path) {
+  struct traced_file *file = find_traced_file(table, AT_FDCWD, path);
   if (file) file->is_used = true;
 }
 
 void mark_started(struct trace_table *table, const char *program) {
   struct segments segments;
-  mark_used(table, AT_FDCWD, program);
+  mark_used(table, program);
   /* The dynamic loader and ldconfig look static, and open nothing that a job needs. */
   if (strncmp(base_name(program), "ld", 2) == 0 || !read_segments(program, &segments)) return;
   for (size_t i = 0; i < segments.count; i++) {

@@ -13,7 +13,7 @@ INTERNAL int run_command(const struct policy *policy, char **argv, const char *s
 
 /* trace_file.c: a set of lines, as a tree of <search.h>, and the file that holds it. */
 #define INCOMPLETE_MARK "# incomplete"
-#define UNCALLED "uncalled " /* Before a library that was loaded and not used. */
+#define UNCALLED "uncalled " /* Before a library that was loaded or looked for, and not used. */
 INTERNAL bool add_line(void **lines, const char *line);
 INTERNAL bool merge_trace(struct sandbox *sandbox, const char *file, void **lines);
 

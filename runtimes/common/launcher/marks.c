@@ -60,8 +60,9 @@ bool read_marks(const struct marks *marks, void **lines) {
     /* Of several paths to one file, the search always comes to the same. */
     const struct traced_file *file =
         bsearch(at, marks->table->files, listed_count, sizeof *file, compare_traced_files);
-    if (!file || !(file->is_used || file->is_loaded)) continue;
-    snprintf(line, sizeof line, "%s%s", file->is_used ? "" : UNCALLED, at->path);
+    if (!file || !(file->is_used || file->is_seen)) continue;
+    bool is_uncalled = at->key.is_watched && !file->is_used;
+    snprintf(line, sizeof line, "%s%s", is_uncalled ? UNCALLED : "", at->path);
     complete &= !strpbrk(line, "\r\n") && add_line(lines, line);
   }
   return complete;

@@ -12,7 +12,7 @@ EXPORTED unsigned la_version(unsigned version) {
     job.table = map_trace_table(path);
   }
   if (job.table) {
-    mark_used(job.table, AT_FDCWD, "/proc/self/exe");
+    mark_used(job.table, "/proc/self/exe");
   } else {
     warn_once("%s is not traced, since %s cannot be opened: %s. Trace a job on each of its "
               "machines, and let it wait for its children.",
@@ -31,10 +31,11 @@ static bool examine(const object *loaded) {
   const char *path = loaded->dlpi_name;
   struct traced_file *file = find_traced_file(job.table, AT_FDCWD, path);
   if (file) {
-    file->is_loaded = true;
-    if (!file->is_watched || !watch_library(loaded, file)) file->is_used = true;
+    file->is_seen = true;
+    if (file->is_watched && !watch_library(loaded, file)) file->is_used = true;
   }
-  if (same_stem(path, LOADER_FILE)) job.loader = span_of(loaded);
+  bool is_launcher = !path[0] && same_stem((const char *)getauxval(AT_EXECFN), LAUNCHER);
+  if (is_launcher || same_stem(path, LOADER_FILE)) job.loader = span_of(loaded);
   for (const struct runtime *runtime = gsb_runtimes; runtime->name; runtime++) {
     if (same_stem(path, runtime->shim)) job.shim = span_of(loaded);
   }

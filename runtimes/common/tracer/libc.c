@@ -1,4 +1,4 @@
-/* Observes the C library's functions that open a file, start a program or look up a symbol. */
+/* Observes the C library's functions that open or look for a file, start a program or look up a symbol. */
 #include "tracer.h"
 
 enum { NONE = -1 };
@@ -9,12 +9,24 @@ struct function {
 };
 static const struct job *this_job;
 
-static void note_open(const struct hook *hook, uintptr_t *arguments, uintptr_t caller) {
+static struct traced_file *named_file(const struct hook *hook, const uintptr_t *arguments,
+                                      uintptr_t caller) {
   const struct function *function = hook->subject;
-  /* Our own libraries read the headers of a library before they load it. */
-  if (is_in(this_job->shim, caller) || is_in(this_job->loader, caller)) return;
+  /* Our own code looks at a file before it is used, and also if it never is. */
+  if (is_in(this_job->shim, caller) || is_in(this_job->loader, caller)) return NULL;
   int folder = function->other == NONE ? AT_FDCWD : (int)arguments[function->other];
-  mark_used(this_job->table, folder, (const char *)arguments[function->path]);
+  return find_traced_file(this_job->table, folder, (const char *)arguments[function->path]);
+}
+
+static void note_open(const struct hook *hook, uintptr_t *arguments, uintptr_t caller) {
+  struct traced_file *file = named_file(hook, arguments, caller);
+  if (file) file->is_used = true;
+}
+
+/* A program may go by a file that it never opens, as CuPy does to find the headers' folder. */
+static void note_check(const struct hook *hook, uintptr_t *arguments, uintptr_t caller) {
+  struct traced_file *file = named_file(hook, arguments, caller);
+  if (file) file->is_seen = true;
 }
 
 static const char *value_among(char **variables, const char *start) {
@@ -74,14 +86,23 @@ static void unhook_address(const struct hook *hook, uintptr_t *arguments, uintpt
 }
 
 static const struct function FUNCTIONS[] = {
+    {"__fxstatat", note_check, 2, 1},
+    {"__fxstatat64", note_check, 2, 1},
+    {"__lxstat", note_check, 1, NONE},
+    {"__lxstat64", note_check, 1, NONE},
     {"__open64_2", note_open, 0, NONE},
     {"__open_2", note_open, 0, NONE},
     {"__openat64_2", note_open, 1, 0},
     {"__openat_2", note_open, 1, 0},
+    {"__xstat", note_check, 1, NONE},
+    {"__xstat64", note_check, 1, NONE},
+    {"access", note_check, 0, NONE},
     {"dladdr", unhook_address, NONE, NONE},
     {"dladdr1", unhook_address, NONE, NONE},
     {"dlsym", note_dlsym, NONE, NONE},
     {"dlvsym", note_dlsym, NONE, NONE},
+    {"eaccess", note_check, 0, NONE},
+    {"euidaccess", note_check, 0, NONE},
     {"execl", note_start, 0, NONE},
     {"execlp", note_start, 0, NONE},
     {"execv", note_start, 0, NONE},
@@ -89,11 +110,16 @@ static const struct function FUNCTIONS[] = {
     {"execveat", note_start, NONE, 3},
     {"execvp", note_start, 0, NONE},
     {"execvpe", note_start, 0, 2},
+    {"faccessat", note_check, 1, 0},
     {"fexecve", note_start, NONE, 2},
     {"fopen", note_open, 0, NONE},
     {"fopen64", note_open, 0, NONE},
     {"freopen", note_open, 0, NONE},
     {"freopen64", note_open, 0, NONE},
+    {"fstatat", note_check, 1, 0},
+    {"fstatat64", note_check, 1, 0},
+    {"lstat", note_check, 0, NONE},
+    {"lstat64", note_check, 0, NONE},
     {"open", note_open, 0, NONE},
     {"open64", note_open, 0, NONE},
     {"openat", note_open, 1, 0},
@@ -101,6 +127,9 @@ static const struct function FUNCTIONS[] = {
     {"popen", note_start, NONE, NONE},
     {"posix_spawn", note_start, 1, 5},
     {"posix_spawnp", note_start, 1, 5},
+    {"stat", note_check, 0, NONE},
+    {"stat64", note_check, 0, NONE},
+    {"statx", note_check, 1, 0},
     {"system", note_start, NONE, NONE},
 };
 

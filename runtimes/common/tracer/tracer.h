@@ -41,7 +41,7 @@ struct job {
   char *variable;        /* TRACE_VARIABLE, with its value. */
   const char *tracer;    /* This library's path. */
   char ***environ;       /* The program's, once it is known. */
-  struct span shim, loader;
+  struct span shim, loader; /* In a launcher's process, `loader` is the launcher. */
 };
 INTERNAL bool watch_libc(const object *loaded, const struct job *job);
 

@@ -31,6 +31,7 @@ def _repository_impl(rctx):
     found = run_unpacking(rctx, tools, "rocm_unpack", {
         "data": from_tag(rctx, rctx.attr.data),
         "exclude": from_tag(rctx, rctx.attr.exclude),
+        "lock": str(rctx.path(rctx.attr.lock)) if rctx.attr.lock else "",
         "paths": [str(path) for path in paths],
     })
     write_file(rctx, "BUILD.bazel", call_macro(Label(":targets.bzl"), "rocm_targets", found = found))

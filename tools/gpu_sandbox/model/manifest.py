@@ -26,6 +26,8 @@ class Origin:
     file: str  # For an installed wheel, the name of its .dist-info folder.
     sha256: str
     pinned: bool = False  # The user chose this version on purpose.
+    source: str = ""  # For a Debian package, the name and version of its source package.
+    debian_suite: str = ""  # Such as `trixie`, where a lock says so.
 
     @property
     def is_wheel(self) -> bool:

@@ -32,14 +32,17 @@ def members(path: Path, tar: str = "data.tar") -> Iterator[archive.Member]:
         yield from archive.tar_members(path, io.BufferedReader(member))
 
 
-def identity(path: Path) -> tuple[str, str]:
-    """The package's name and version."""
+def identity(path: Path) -> tuple[str, str, str]:
+    """The package's name and version, and those of its source package with a space between."""
     for member in members(path, "control.tar"):
         if member.name == "control":
             text = next(member.chunks(), b"").decode(errors="replace")
             fields = dict(re.findall(r"^(Package|Version): *(\S+)", text, re.MULTILINE))
             if len(fields) == 2:
-                return fields["Package"], fields["Version"]
+                name, version = fields["Package"], fields["Version"]
+                found = re.search(r"^Source: *(\S+)(?: *\((\S+)\))?", text, re.MULTILINE)
+                source = (found[1], found[2] or version) if found else (name, version)
+                return name, version, " ".join(source)
     raise _damaged(path, "it does not say its name and version")
 
 

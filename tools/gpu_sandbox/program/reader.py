@@ -60,6 +60,11 @@ class Program:
     binaries: list[Binary]
 
     @property
+    def roots(self) -> list[Path]:
+        """`paths`, absolute and each once."""
+        return [*dict.fromkeys(Path(os.path.abspath(path)) for path in self.paths)]
+
+    @property
     def python(self) -> str:
         """The version that its packages are installed for, such as `3.12`, or nothing."""
         folders = "\n".join(each.folder for each in self.packages.values())
@@ -100,6 +105,11 @@ def read(paths: Sequence[Path], files: Sequence[Path] = ()) -> Program:
             is_executable = bool(facts.interpreter) and not (owner or facts.soname or files)
             binaries.append(Binary(Path(path), facts, owner, path in given or is_executable))
     return Program(paths, packages, binaries)
+
+
+def is_sandbox(folder: Path) -> bool:
+    """Whether `folder` is one, and so no part of a program that holds it."""
+    return (folder / "manifest.json").exists() and (folder / POLICY_PATH).exists()
 
 
 def recorded_files(package: Metadata) -> list[RecordedFile]:
@@ -156,8 +166,7 @@ def _walk(roots: Sequence[Path]) -> Iterator[str]:
         if (count := count + len(entries)) > MAX_FILES:
             cause = f"holds more than the limit of {MAX_FILES:,} files"
             raise GpuSandboxError(roots[0], cause, "Name the program's own folder.")
-        names = {entry.name for entry in entries}
-        if "manifest.json" in names and os.path.exists(f"{folder}/{POLICY_PATH}"):
+        if any(entry.name == "manifest.json" for entry in entries) and is_sandbox(Path(folder)):
             continue
         for entry in entries:
             with contextlib.suppress(OSError):  # A loop of links.

@@ -1,8 +1,9 @@
-"""Writes a tar in which nothing but the names and bytes of the files can vary."""
+"""Writes a tar in which nothing but the names, kinds and bytes of the files can vary."""
 
 import os
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
@@ -13,36 +14,52 @@ from gpu_sandbox.tree.place import MODE
 MTIME = 946_684_800
 
 
-def tar_chunks(members: Mapping[str, Path | bytes]) -> Iterator[bytes]:
-    """The tar of `members`, each a file or its contents, with an entry for every folder."""
-    folders = {""}
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A file or its contents, a symbolic link, or with neither a folder. Root owns each."""
+
+    source: Path | bytes | None = None
+    mode: int = MODE
+    link: str = ""
+    head: bytes = b""  # What takes the place of the file's first bytes.
+
+    def size(self) -> int:
+        return (
+            os.stat(self.source).st_size
+            if isinstance(self.source, Path)
+            else len(self.source or b"")
+        )
+
+
+FOLDER = Member(mode=0o755)
+
+
+def folders_of(names: Iterable[str]) -> dict[str, Member]:
+    """Every folder above one of `names`."""
+    return {str(folder): FOLDER for name in names for folder in Path(name).parents[:-1]}
+
+
+def tar_chunks(members: Mapping[str, Member]) -> Iterator[bytes]:
+    """The tar of `members`."""
     for name in sorted(members, key=lambda name: os.fsencode(name).split(b"/")):
-        parts = name.split("/")
-        for depth in range(1, len(parts)):
-            if (folder := "/".join(parts[:depth])) not in folders:
-                folders.add(folder)
-                yield _header(folder, None)
-        source = members[name]
-        size = len(source) if isinstance(source, bytes) else os.stat(source).st_size
-        yield _header(name, size)
-        yield from [source] if isinstance(source, bytes) else _contents(source, size)
-        yield bytes(-size % tarfile.BLOCKSIZE)
+        member, info = members[name], tarfile.TarInfo(name)
+        info.mtime, info.mode, info.size = MTIME, member.mode, member.size()
+        if member.source is None:
+            info.type = tarfile.SYMTYPE if member.link else tarfile.DIRTYPE
+            info.linkname = member.link
+        yield info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+        if isinstance(member.source, Path):
+            yield from _contents(member.source, info.size, member.head)
+        elif member.source:
+            yield member.source
+        yield bytes(-info.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def _header(name: str, size: int | None) -> bytes:
-    """The header of a file of `size`, or of a folder. Root owns both."""
-    info = tarfile.TarInfo(name)
-    info.mtime = MTIME
-    if size is None:
-        info.type, info.mode = tarfile.DIRTYPE, 0o755
-    else:
-        info.size, info.mode = size, MODE
-    return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
-
-
-def _contents(path: Path, size: int) -> Iterator[bytes]:
+def _contents(path: Path, size: int, head: bytes) -> Iterator[bytes]:
     with open(path, "rb", buffering=0) as stream:
+        size -= stream.seek(len(head))
+        yield head
         while size > 0 and (chunk := stream.read(min(size, CHUNK))):
             size -= len(chunk)
             yield chunk

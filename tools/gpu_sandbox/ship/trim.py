@@ -32,15 +32,20 @@ def plan(sandbox: Sandbox, trace_files: Sequence[Path]) -> Manifest:
             "names no file of the GPU runtime, so nothing of it would be kept",
             "Trace a command that uses the GPU, on a machine that has one.",
         )
-    loads, kept = graph.build(sandbox), traced.used | traced.loaded | always
-    kept |= {needed for path in kept for needed in loads.arrivals(path, _FOLLOWED_EDGES)}
-    uncalled = traced.loaded - traced.used - always
+    loads = graph.build(sandbox)
+    used = traced.used | always
+    kept = _with_needs(loads, used | traced.loaded)
+    uncalled = (kept - _with_needs(loads, used)) | (traced.loaded - used)
     replaced = stand_ins.choose(sandbox, loads, uncalled, kept - uncalled)
     components = {files[path].component for path in kept}
     kept |= {p for p in files if files[p].role == "license" and files[p].component in components}
     marked = {path: dataclasses.replace(files[path], edits=manifest.STAND_IN) for path in replaced}
     trimmed = tuple(sorted({*listed.trimmed, *files} - kept))
     return dataclasses.replace(listed, files=listed.files | marked, trimmed=trimmed).subset(kept)
+
+
+def _with_needs(loads: graph.Graph, paths: set[str]) -> set[str]:
+    return paths | {needed for path in paths for needed in loads.arrivals(path, _FOLLOWED_EDGES)}
 
 
 def write(

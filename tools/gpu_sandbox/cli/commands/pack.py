@@ -1,25 +1,25 @@
-"""Write a sandbox as reproducible tar layers."""
+"""Write a sandbox, and a program, as reproducible tar layers."""
 
 import argparse
-import contextlib
-import stat
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from gpu_sandbox.base import atomic, checksum
+from gpu_sandbox.base import atomic
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.base.files import sha256_of
-from gpu_sandbox.base.swap import Entry, entries
-from gpu_sandbox.base.text import json_bytes, read_json
 from gpu_sandbox.base.units import format_size
-from gpu_sandbox.cli.common import add_json, add_output, comma_list, print_json
+from gpu_sandbox.cli.common import (
+    add_json,
+    add_output,
+    add_program,
+    comma_list,
+    print_json,
+    read_program,
+)
 from gpu_sandbox.cli.report import check_output, count, print_table
-from gpu_sandbox.model.sandbox import Sandbox
-from gpu_sandbox.ship import pack
+from gpu_sandbox.model.sandbox import Note, Sandbox
+from gpu_sandbox.ship import layer_index, pack
 from gpu_sandbox.ship.compress import EXTENSIONS
 
-INDEX = "layers.json"
 _BY_EXTENSION = {v: k for k, v in EXTENSIONS.items()} | {".tgz": "gzip", ".tzst": "zstd"}
 
 
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--compression", choices=EXTENSIONS, help="default: as the output is named, else gzip")
     add("--prefix", default=f"/{pack.PREFIX}", help="its folder in the image (%(default)s)")
     add("--roles", type=comma_list, default=pack.ROLES, help="some of " + ",".join(pack.ROLES))
+    add_program(parser, "to add at its own path, less the files that the sandbox replaces")
     add("--max-size", default="", help="fail if the files add up to more, such as 2.5GB")
     add("--threads", type=int, default=0, help="default: every core; the bytes do not change")
     add_json(parser)
@@ -53,34 +54,30 @@ def _compression(output: Path, asked: str | None) -> str:
     )
 
 
-def _earlier_layers(folder: Path) -> Iterator[Entry]:
-    """What an earlier run wrote in `folder`. Raises at anything else."""
-    remedy = "Name a new or empty folder."
-    rows = {}
-    with contextlib.suppress(KeyError, TypeError):
-        if (folder / INDEX).is_file():
-            index = read_json(folder / INDEX, remedy)
-            rows = {row["file"]: row for row in index["layers"]}
-            if checksum.was_edited(index):
-                cause = f"holds {INDEX}, which has been changed and would be lost"
-                raise GpuSandboxError(folder, cause, remedy)
-    for name, status in entries(folder):
-        row = rows.get(name, {})
-        is_layer = row.get("size") == status.st_size and stat.S_ISREG(status.st_mode)
-        if is_layer and "sha256" in row:  # Release 0.1.0 recorded none.
-            is_layer = row["sha256"] == sha256_of(folder / name)
-        if not (is_layer or (name == INDEX and rows)):
-            raise GpuSandboxError(folder, f"holds {name}, which pack did not write", remedy)
-        yield name, status
-
-
 def _write(
     options: argparse.Namespace, compression: str, layer: pack.Layer, stream: BinaryIO, file: str
 ) -> dict[str, Any]:
     """Write one layer, and return its row of the report."""
     pack.write(options.directory, layer, stream, options.prefix, compression, options.threads)
-    files = len(layer.files) + bool(layer.manifest)
-    return {"name": layer.name, "file": file, "size": stream.tell(), "files": files}
+    return {"name": layer.name, "file": file, "size": stream.tell(), "files": layer.count()}
+
+
+def _program_layers(
+    sandbox: Sandbox, options: argparse.Namespace
+) -> tuple[list[pack.Layer], list[str]]:
+    """The layers of --program, and what they need of the base image."""
+    program = read_program(options)
+    if not program:
+        return [], []
+    from gpu_sandbox.ship import program_layer
+    from gpu_sandbox.verify import fit
+
+    layers = pack.program_layers(sandbox, options.roles, program, options.prefix, options.out)
+    problems = [each for each in fit.check(sandbox, program) if not isinstance(each, Note)]
+    if problems:
+        details = "".join(f"\n  {each.path}: {each.message}" for each in problems)
+        raise GpuSandboxError(sandbox.directory, "does not fit the program", f"Fix this:{details}")
+    return layers, program_layer.outside_needs(program)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -90,25 +87,27 @@ def run(options: argparse.Namespace) -> int:
     sandbox = Sandbox(options.directory, hashed=True)
     out, whole = options.out, options.split == "none"
     check_output(out, options.directory)
-    layers = pack.plan(sandbox, options.roles, options.split, options.max_size)
     compression = _compression(out, options.compression) if whole else options.compression or "gzip"
+    programs, needs = _program_layers(sandbox, options)
+    layers = pack.plan(sandbox, options.roles, options.split, options.max_size, programs)
     rows: list[dict[str, Any]] = []
     prefix = "/" + pack.clean_prefix(options.prefix).rstrip("/")
     report = {"compression": compression, "prefix": prefix, "layers": rows}
+    report |= {"base_image_needs": needs} if programs else {}
     if whole:
         with atomic.new_file(out) as stream:
             rows.append(_write(options, compression, layers[0], stream, out.name))
     else:
-        with atomic.new_directory(out, _earlier_layers) as folder:
+        with atomic.new_directory(out, layer_index.earlier_layers) as folder:
             for layer in layers:
                 file = layer.name + EXTENSIONS[compression]
                 with open(folder / file, "xb") as stream:
-                    row = _write(options, compression, layer, stream, file)
-                rows.append(row | {"sha256": sha256_of(folder / file)})
-            report = checksum.with_checksum(report)
-            (folder / INDEX).write_bytes(json_bytes(report))
+                    rows.append(_write(options, compression, layer, stream, file))
+            report = layer_index.write(folder, report)
     if options.json:
         print_json(report)
     else:
         print_table("<>>", [(r["file"], format_size(r["size"]), count(r["files"])) for r in rows])
+        for need in needs:
+            print(f"The base image must have {need}.")
     return 0

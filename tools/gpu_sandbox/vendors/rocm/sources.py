@@ -64,12 +64,13 @@ def read(source: Path, scratch: Path, is_wanted: Callable[[str], bool]) -> Itera
     if source.is_dir() or elf.is_elf(source):
         yield from _on_disk(source, is_wanted)
         return
+    built_from = ""
     if deb.is_deb(source):
-        (package_name, version), members = deb.identity(source), deb.members(source)
+        (package_name, version, built_from), members = deb.identity(source), deb.members(source)
     else:
         fields = source.name.split("-") if source.suffix == ".whl" else [source.name]
         (package_name, version, *_), members = (*fields, "unknown"), archive.members(source)
-    package = Origin(package_name, version, source.name, sha256_of(source))
+    package = Origin(package_name, version, source.name, sha256_of(source), source=built_from)
     for number, member in enumerate(members):
         name = below_prefix(member.name)
         if member.link is not None:

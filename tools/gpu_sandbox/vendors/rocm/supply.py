@@ -15,23 +15,24 @@ from gpu_sandbox.packages import deb_apt, deb_lock
 from gpu_sandbox.spec.choice import Choice, Offer, Spec, resolve
 from gpu_sandbox.spec.components import load_runtime
 from gpu_sandbox.vendors.rocm import kernels, prune, targets
-from gpu_sandbox.vendors.rocm.unpack import unpack
+from gpu_sandbox.vendors.rocm.unpack import unpack, with_suite
 
 
 @dataclass(frozen=True)
 class Supplier:
-    """The user's trees and packages, and then the `locked` Debian packages."""
+    """The user's trees and packages, and then the Debian packages of `lock`."""
 
     spec: Spec
-    locked: Sequence[deb_lock.Package]
+    lock: deb_lock.Lock | None
     sources: Sources
 
     def parts(self, scratch: Path, progress: Progress) -> list[Part]:
         """Unpack everything. Which components there are shows only then."""
         sources, runtime = self.sources, self.spec.runtime
         paths = [Path(path).expanduser() for path in sources.supplied]
-        progress.expect(len(self.locked))
-        for package in self.locked:
+        locked = self.lock.packages if self.lock else ()
+        progress.expect(len(locked))
+        for package in locked:
             progress.start(package.name, 0)
             paths.append(self._fetch(package, scratch / "downloads"))
             progress.advance(package.name, paths[-1].stat().st_size)
@@ -42,7 +43,7 @@ class Supplier:
             name = runtime.owner_of_path(runtime.plugin)
             file = PartFile(str(sources.plugin), "runtime", pending_edits=runtime.sealing_edits)
             parts[name] = Part(name, {runtime.plugin: file})
-        return [*parts.values()]
+        return [with_suite(part, self.lock) for part in parts.values()]
 
     def _fetch(self, package: deb_lock.Package, downloads: Path) -> Path:
         for folder in self.sources.local_folders:
@@ -68,7 +69,7 @@ def supplier(choice: Choice, sources: Sources) -> Supplier:
     everything = tuple(runtime.components)
     spec = resolve(runtime, Offer("", everything, everything, headers=True), choice)
     lock = sources.lock or (not sources.supplied and runtimes_dir() / "rocm/debian.lock.json")
-    return Supplier(spec, deb_lock.read(lock).packages if lock else (), sources)
+    return Supplier(spec, deb_lock.read(lock) if lock else None, sources)
 
 
 def adapt(spec: Spec, parts: Sequence[Part], folder: Path) -> Sequence[Part]:

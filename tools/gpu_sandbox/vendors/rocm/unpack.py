@@ -12,6 +12,7 @@ from gpu_sandbox.assembly.unpack import is_usable_name, require_usable_name
 from gpu_sandbox.base.claim import remove_tree
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
+from gpu_sandbox.packages import deb_lock
 from gpu_sandbox.spec.components import Runtime, load_runtime
 from gpu_sandbox.spec.names import stem
 from gpu_sandbox.vendors.rocm import relocate, selection, sources
@@ -56,6 +57,16 @@ def unpack(
     finally:
         remove_tree(scratch)
     return parts, _paths_to_watch([*paths, *expanded], chosen)
+
+
+def with_suite(part: Part, lock: deb_lock.Lock | None) -> Part:
+    """`part`, with the suite of each package that `lock` has. A package does not tell its own."""
+    suites = {each.sha256: lock.suite for each in lock.packages} if lock else {}
+    packages = (
+        dataclasses.replace(each, debian_suite=suites.get(each.sha256, ""))
+        for each in part.packages
+    )
+    return dataclasses.replace(part, packages=tuple(packages))
 
 
 def _choose(
