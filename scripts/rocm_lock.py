@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Writes a lock of Debian packages with all they depend on, but for glibc and the C++ runtime.
 
-With no arguments it renews the shipped ROCm lock, and with --compiler that of the HIP compiler.
-It asks the mirror of Debian that apt is set up with, in a state folder of its own, so the system's
-package lists stay as they are.
+With no arguments it renews the shipped ROCm lock, with --compiler that of the HIP compiler, and
+with --tensile that of rocBLAS's source. It asks the mirror of Debian that apt is set up with, in a
+state folder of its own, so the system's package lists stay as they are.
 """
 
 import argparse
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -34,13 +35,21 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 class Suite:
     """The signed package list of one suite, kept in the folder `state`."""
 
-    def __init__(self, name: str, state: Path, architecture: str = "amd64", mirror: str = ""):
+    def __init__(
+        self,
+        name: str,
+        state: Path,
+        architecture: str = "amd64",
+        mirror: str = "",
+        kinds: Sequence[str] = ("deb",),
+    ):
         mirror = mirror or next(iter(deb_apt.mirrors()), "")
         if not mirror:
             raise GpuSandboxError("apt", "has no mirror of Debian", "Name one with --mirror.")
         (state / "lists/partial").mkdir(parents=True, exist_ok=True)
         (state / "status").touch()
-        (state / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror} {name} main\n")
+        lines = (f"{kind} [signed-by={_KEYRING}] {mirror} {name} main\n" for kind in kinds)
+        (state / "sources.list").write_text("".join(lines))
         settings = {
             "APT::Architecture": architecture,
             "APT::Architectures": architecture,
@@ -81,6 +90,26 @@ class Suite:
             raise GpuSandboxError(", ".join(unknown), "is not in the suite", "Check the name.")
         return tuple(found[name] for name in sorted(found))
 
+    def source(self, name: str, version: str) -> tuple[Package, ...]:
+        """The tar files of one version of a source package."""
+        shown = self._apt("apt-cache", "showsrc", "--only-source", name)
+        for text in shown.strip().split("\n\n"):
+            fields = next(iter(deb_apt.paragraphs(text)), {})
+            if fields.get("Version") == version:
+                files = re.findall(r"^ ([0-9a-f]{64}) \d+ (\S+\.tar\.xz)$", text, re.MULTILINE)
+                folder = fields["Directory"]
+                return tuple(Package(name, version, f"{folder}/{f}", sha) for sha, f in files)
+        raise GpuSandboxError(f"{name} {version}", "is not in the suite", "Renew the ROCm lock.")
+
+
+def _tensile_lock(state: Path, mirror: str) -> Lock:
+    """The source of the very rocBLAS that the ROCm lock has."""
+    rocm = deb_lock.read(SHIPPED)
+    version = next(each.version for each in rocm.packages if each.name == "librocblas0")
+    suite = Suite(rocm.suite, state, mirror=mirror, kinds=("deb", "deb-src"))
+    source = suite.source("rocblas", version.partition("+b")[0])  # Less a rebuild's number.
+    return Lock(rocm.suite, "amd64", (*source, *suite.packages(["python3-yaml"])))
+
 
 def _compiler_lock(state: Path, mirror: str) -> Lock:
     suite = Suite(COMPILER_SUITE, state, mirror=mirror)
@@ -100,7 +129,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("packages", nargs="*", help="to lock with their dependencies")
     parser.add_argument("--alone", nargs="+", default=[], help="to lock without their dependencies")
-    parser.add_argument("--compiler", action="store_true", help="lock the HIP compiler instead")
+    tools = parser.add_mutually_exclusive_group()
+    tools.add_argument("--compiler", action="store_true", help="lock the HIP compiler instead")
+    tools.add_argument("--tensile", action="store_true", help="lock Tensile's source instead")
     parser.add_argument("--suite", default="trixie")
     parser.add_argument("--architecture", default="amd64")
     parser.add_argument("--mirror", default="", help="instead of apt's")
@@ -108,13 +139,15 @@ def main() -> None:
     options = parser.parse_args()
     if (options.packages or options.alone) and not options.out:
         parser.error("name the lock to write with --out")
-    shipped = SHIPPED.with_name("compiler.lock.json") if options.compiler else SHIPPED
+    name = "compiler" if options.compiler else "tensile" if options.tensile else "debian"
+    shipped = SHIPPED.with_name(f"{name}.lock.json")
     with atomic.new_file(options.out or shipped) as stream, scratch_directory() as state:
-        lock = (
-            _compiler_lock(state, options.mirror)
-            if options.compiler
-            else _runtime_lock(state, options)
-        )
+        if options.compiler:
+            lock = _compiler_lock(state, options.mirror)
+        elif options.tensile:
+            lock = _tensile_lock(state, options.mirror)
+        else:
+            lock = _runtime_lock(state, options)
         stream.write(lock.to_bytes())
 
 

@@ -1,4 +1,4 @@
-"""The repositories that building from source takes: @hip_compiler and @composable_kernel."""
+"""The repositories that building from source takes: @hip_compiler, @composable_kernel and @tensile."""
 
 load("//rules/private/repo:repo_text.bzl", "from_tag", "write_file")
 load("//rules/private/repo:repo_tool.bzl", "SOURCE_ATTRS", "call_macro", "clean_up", "fetch_packages", "host_tools", "local_path", "run_repo_tool")
@@ -66,6 +66,30 @@ _composable_kernel_repository = repository_rule(
     attrs = SOURCE_ATTRS | {"path": attr.string()},
 )
 
+def _own_source(rctx, key):
+    """The path in an attribute of rocm.tensile, or nothing. Its files are copied, so all are watched."""
+    if not getattr(rctx.attr, key):
+        return ""
+    path = local_path(rctx, from_tag(rctx, getattr(rctx.attr, key)), "the `%s` of rocm.tensile" % key)
+    if path.is_dir:
+        rctx.watch_tree(path)
+    return str(path)
+
+def _tensile_impl(rctx):
+    tools = host_tools(rctx)
+    request = {key: _own_source(rctx, key) for key in ["logic", "path"]}
+    locked = fetch_locked(rctx, tools, Label("//runtimes/rocm:tensile.lock.json"))
+    rctx.report_progress("Unpacking Tensile")
+    catalogue = json.decode(run_repo_tool(rctx, tools, "tensile_unpack", request | {"locked": [str(path) for path in locked]}))
+    clean_up(rctx)
+    macro = Label("//rules/private/kernels:tensile_generator.bzl")
+    write_file(rctx, "BUILD.bazel", call_macro(macro, "tensile_target", is_locked = not rctx.attr.path, **catalogue))
+
+_tensile_repository = repository_rule(
+    implementation = _tensile_impl,
+    attrs = MIRROR_ATTRS | {"logic": attr.string(), "path": attr.string()},
+)
+
 BUILD_TOOL_TAGS = {
     "compiler": tag_class(
         doc = "Compiles HIP with your own ROCm, and the host's C++ headers, instead of the locked Clang.",
@@ -75,6 +99,13 @@ BUILD_TOOL_TAGS = {
         doc = "Says where Composable Kernel's source comes from. By default it is a locked wheel, fetched with pip.",
         attrs = SOURCE_ATTRS | {"path": attr.string(doc = "Your own source tree, or an archive that holds one.")},
     ),
+    "tensile": tag_class(
+        doc = "Replaces what `tensile_library` takes from the locked source package of Debian's rocBLAS.",
+        attrs = {
+            "logic": attr.string(doc = "A folder of logic files, or an archive of one, in place of rocBLAS's `Logic/asm_full`."),
+            "path": attr.string(doc = "Your own source tree of Tensile, or an archive that holds one."),
+        },
+    ),
 }
 
 def _settings(mctx, name, keys):
@@ -83,6 +114,7 @@ def _settings(mctx, name, keys):
     return {key: getattr(tags[0], key) for key in keys} if tags else {}
 
 def declare_build_tools(mctx, mirrors):
-    """Declares both repositories. `mirrors` has the values of MIRROR_ATTRS."""
+    """Declares the repositories. `mirrors` has the values of MIRROR_ATTRS."""
     _compiler_repository(name = "hip_compiler", **(_settings(mctx, "compiler", ["path"]) | mirrors))
     _composable_kernel_repository(name = "composable_kernel", **_settings(mctx, "composable_kernel", ["path"] + SOURCE_ATTRS.keys()))
+    _tensile_repository(name = "tensile", **(_settings(mctx, "tensile", ["logic", "path"]) | mirrors))

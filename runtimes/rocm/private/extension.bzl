@@ -37,8 +37,8 @@ rocm = module_extension(
     implementation = _rocm_impl,
     doc = """Makes `@rocm_debian`, which has Debian 13's HIP and rocBLAS, and a repository for each `source`.
 
-It also makes `@hip_compiler` and `@composable_kernel`, for building from source. Nothing is downloaded
-or read until a target needs it. Each ROCm repository has `:so_files` and `:headers`.
+It also makes `@hip_compiler`, `@composable_kernel` and `@tensile`, for building from source. Nothing is
+downloaded or read until a target needs it. Each ROCm repository has `:so_files` and `:headers`.
 """,
     tag_classes = BUILD_TOOL_TAGS | {
         "debian": tag_class(

@@ -4,7 +4,7 @@ load("//rules/private/sandbox:plan.bzl", "GpuTargetsInfo")
 
 visibility("public")  # The BUILD file of @hip_compiler loads it.
 
-_CompilerInfo = provider(
+HipCompilerInfo = provider(
     doc = "A HIP compiler.",
     fields = {
         "clang": "The File to run.",
@@ -24,7 +24,7 @@ def _compiler_impl(ctx):
         flags += ["--sysroot=%s/sysroot" % root, "-no-canonical-prefixes", "-fintegrated-cc1"]
 
         flags += ["-stdlib++-isystem%s/%s" % (root, folder) for folder in ctx.attr.cxx_include_dirs]
-    return [_CompilerInfo(
+    return [HipCompilerInfo(
         clang = ctx.file.clang,
         files = depset(ctx.files.files),
         flags = flags,
@@ -65,14 +65,24 @@ COMPILER_ATTRS = {
     "_flag": attr.label(default = "//runtimes/rocm:gpu_targets"),
 }
 
+def processor_and_modes(word):
+    """The parts of a GPU target, however it is spelled."""
+    parts = word.removeprefix("amdgcn-amd-amdhsa--").replace("-xnack", ":xnack").replace("-sramecc", ":sramecc").split(":")
+    return parts[0], parts[1:]
+
 def _normalised(ctx, word, processors):
-    spelled = word.removeprefix("amdgcn-amd-amdhsa--").replace("-xnack", ":xnack").replace("-sramecc", ":sramecc")
-    processor, modes = spelled.split(":")[0], spelled.split(":")[1:]
+    processor, modes = processor_and_modes(word)
     if processor not in processors:
         fail("\n%s: the HIP compiler does not know the GPU target %r. Choose from %s, or name a newer ROCm in rocm.compiler(path = ...)." % (ctx.label, word, ", ".join(processors)))
     if len({mode[:-1]: None for mode in modes if mode in _MODES}) < len(modes):
         fail("\n%s: the GPU target %r has an unknown or repeated feature. Write it as in gfx90a:sramecc+:xnack-." % (ctx.label, word))
     return ":".join([processor] + sorted(modes))
+
+def gpu_words(ctx):
+    """The words of the attribute `gpu_targets`, or else of the flag. For `all` there are none."""
+    text = " ".join(ctx.attr.gpu_targets or ctx.attr._flag[GpuTargetsInfo].names).lower()
+    words = [word for word in text.replace(",", " ").replace(";", " ").split(" ") if word]
+    return [] if "all" in words else words
 
 def gpu_targets(ctx, allow_all = True):
     """The targets of a rule that has COMPILER_ATTRS, spelled as Clang wants them.
@@ -84,10 +94,9 @@ def gpu_targets(ctx, allow_all = True):
     Returns:
       A list of names. It fails on one that the compiler does not know.
     """
-    processors = ctx.attr._compiler[_CompilerInfo].processors
-    text = " ".join(ctx.attr.gpu_targets or ctx.attr._flag[GpuTargetsInfo].names).lower()
-    words = [word for word in text.replace(",", " ").replace(";", " ").split(" ") if word]
-    if not words or "all" in words:
+    processors = ctx.attr._compiler[HipCompilerInfo].processors
+    words = gpu_words(ctx)
+    if not words:
         if not allow_all:
             fail("\n%s: name the GPUs to build for, in `gpu_targets` or with --@rules_gpu_sandbox//runtimes/rocm:gpu_targets." % ctx.label)
         return [name for name in processors if name[3] in "19" and not name.endswith("generic")]
@@ -107,7 +116,7 @@ def compile_hip(ctx, *, source, name, context, target, flags = []):
     Returns:
       The File that it makes.
     """
-    compiler = ctx.attr._compiler[_CompilerInfo]
+    compiler = ctx.attr._compiler[HipCompilerInfo]
     args = ctx.actions.args()
     args.add_all(["-x", "hip", "-O3"] + compiler.flags)
 

@@ -1,5 +1,7 @@
 """The rocm_sandbox macro."""
 
+load("//rules/private:macros.bzl", "helper_attrs")
+load("//rules/private/kernels:tensile_library.bzl", "rocblas_with_kernels")
 load("//rules/private/sandbox:sandbox.bzl", "sandbox")
 load("//runtimes/rocm:components.bzl", "COMPONENTS", "RUNTIME")
 
@@ -18,6 +20,7 @@ def rocm_sandbox(
         seal = "",
         compress = False,
         gpus = [],
+        tensile = None,
         **kwargs):
     """A relocatable, sealed and verified ROCm with only the kernels of the wanted GPUs.
 
@@ -42,10 +45,18 @@ def rocm_sandbox(
       compress: Stores code objects as compressed offload bundles. It needs ROCm 6.2 or later.
       gpus: The GPUs that it must run on, such as `gfx942` or `MI300X`. The build fails for one that
         it has no kernels for. Each `gpu_test` and `gpu_binary` that uses it is held to them too.
+      tensile: A `tensile_library`, to ship in place of the kernels that came with rocBLAS. It is
+        compressed where the sandbox's HIP can read that.
       **kwargs: Common attributes, such as `visibility`, `tags` and `testonly`.
     """
     repository = native.package_relative_label(source or Label("@rocm_debian"))
     everything = COMPONENTS.keys()  # Which of them a source has shows only once it is fetched.
+    targets = {each: repository.same_package_label(each) for each in everything}
+    if tensile:
+        if "rocblas" in without:
+            fail("\n%s has a `tensile`, but `without` leaves out rocblas. Remove one of the two." % name)
+        rocblas_with_kernels(name = name + ".rocblas", kernels = tensile, rocblas = targets["rocblas"], **helper_attrs(kwargs))
+        targets["rocblas"] = name + ".rocblas"
     sandbox(
         name = name,
         source = struct(
@@ -55,7 +66,7 @@ def rocm_sandbox(
             runtime = RUNTIME,
             shim = Label("//runtimes/rocm:zmlxrocm"),
             table = COMPONENTS,
-            targets = {each: repository.same_package_label(each) for each in everything},
+            targets = targets,
         ),
         components = None,
         without = without,

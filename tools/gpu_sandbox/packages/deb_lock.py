@@ -13,7 +13,10 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Package:
-    """A binary package. `path` is below the top of a mirror, as `pool/main/z/zlib/...deb`."""
+    """A binary package, or a tar file of a source package.
+
+    `path` is below the top of a mirror, as `pool/main/z/zlib/...deb`.
+    """
 
     name: str
     version: str
@@ -22,7 +25,7 @@ class Package:
 
     def __post_init__(self) -> None:
         records.check_relative(self.path)
-        if not re.fullmatch(r"[\w.+~/-]+\.deb", self.path, re.ASCII):
+        if not re.fullmatch(r"[\w.+~/-]+\.(deb|tar\.xz)", self.path, re.ASCII):
             raise records.FieldError(f"{self.path!r} is not the path of a package in a mirror")
         if not re.fullmatch("[0-9a-f]{64}", self.sha256):
             raise records.FieldError(f"{self.sha256!r} is not a SHA-256 in lower case")

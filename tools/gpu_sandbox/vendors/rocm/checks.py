@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.model.sandbox import Finding, Sandbox
-from gpu_sandbox.vendors.rocm import compression, relocate, tensile_check
+from gpu_sandbox.vendors.rocm import compression, relocate, tensile, tensile_check
 from gpu_sandbox.vendors.rocm.folder import contains
 
 
@@ -40,7 +40,7 @@ def _tensile_findings(sandbox: Sandbox, files: Mapping[str, Path]) -> Iterator[F
 def _tensile_is_there(sandbox: Sandbox) -> Iterator[Finding]:
     """rocBLAS aborts the process when it finds no index, unless it was built without Tensile."""
     path = sandbox.libraries.get("librocblas")
-    folder = "lib/rocblas/library"
+    folder = tensile.ROCBLAS_FOLDER
     if (
         path in sandbox.binaries
         and not any(each.startswith(folder) for each in sandbox.files)

@@ -45,6 +45,7 @@ def install(packages: Iterable[Path], root: Path) -> None:
     for name, original in _BITCODE_COPIES.items():
         shutil.copy(bitcode / original, bitcode / name)
     (root / "llvm/bin").mkdir()
+    (root / "llvm/libexec/ld.lld").symlink_to("lld")  # Its name where Clang links assembly.
     for program in (root / "llvm/libexec").iterdir():
         wrapper = root / "llvm/bin" / program.name
         wrapper.write_text(_WRAPPER)

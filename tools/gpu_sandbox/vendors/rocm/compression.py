@@ -41,6 +41,15 @@ def _obstacles(files: Mapping[str, Path]) -> Iterator[str]:
             yield f"{path} {need[1]}"
 
 
+def _has_hip(files: Mapping[str, Path]) -> bool:
+    return any(_library(path) == "libamdhip64" for path in files)
+
+
+def is_readable(files: Mapping[str, Path]) -> bool:
+    """Whether `files` have a HIP runtime, and it and their other libraries read such bundles."""
+    return _has_hip(files) and not any(_obstacles(files))
+
+
 def require_support(files: Mapping[str, Path], subject: str) -> list[str]:
     """Refuse to compress a tree that could not read the result. Returns notes for the user."""
     if reasons := list(_obstacles(files)):
@@ -49,7 +58,7 @@ def require_support(files: Mapping[str, Path], subject: str) -> list[str]:
             f"could not read compressed code objects, because {' and '.join(reasons)}",
             "Use ROCm 6.2 or later, or leave out --compress (`compress` in Bazel).",
         )
-    if any(_library(path) == "libamdhip64" for path in files):
+    if _has_hip(files):
         return []
     return ["there is no HIP runtime here to check: compressed code objects need HIP 6.2 or later"]
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -29,9 +29,17 @@ class Plan:
 
 
 def plan(
-    files: Mapping[str, Path], gpus: Sequence[Target], subject: str, *, compress: bool = False
+    files: Mapping[str, Path],
+    gpus: Sequence[Target],
+    subject: str,
+    *,
+    compress: bool = False,
+    also_compress: Collection[str] = (),
 ) -> Plan:
-    """Plan to keep only the code for `gpus`, or all if there are none. Errors name `subject`."""
+    """Plan to keep only the code for `gpus`, or all if there are none. Errors name `subject`.
+
+    The paths in `also_compress` are compressed even where `compress` is false.
+    """
     code = {
         path: found for path, source in files.items() if (found := code_object.identify(source))
     }
@@ -39,9 +47,9 @@ def plan(
     _require_kernels(gpus, result.available, subject)
     if compress:
         result.notes += compression.require_support(files, subject)
-    if gpus or compress:
-        for path, each in code.items():
-            _plan_code(path, each, gpus, compress, result)
+    for path, each in code.items():
+        if (wanted := compress or path in also_compress) or gpus:
+            _plan_code(path, each, gpus, wanted, result)
     if gpus:
         _plan_data(files, code, gpus, result)
     return result

@@ -14,7 +14,7 @@ from gpu_sandbox.base.resources import runtimes_dir
 from gpu_sandbox.packages import deb_apt, deb_lock
 from gpu_sandbox.spec.choice import Choice, Offer, Spec, resolve
 from gpu_sandbox.spec.components import load_runtime
-from gpu_sandbox.vendors.rocm import kernels, prune, targets
+from gpu_sandbox.vendors.rocm import compression, kernels, prune, targets, tensile
 from gpu_sandbox.vendors.rocm.unpack import unpack, with_suite
 
 
@@ -75,22 +75,25 @@ def supplier(choice: Choice, sources: Sources) -> Supplier:
 def adapt(spec: Spec, parts: Sequence[Part], folder: Path) -> Sequence[Part]:
     """The parts with only the kernels of the chosen GPUs, compressed if that was chosen."""
     gpus = targets.parse_list(spec.choice.gpu_targets)
-    if not gpus and not spec.choice.compress:
+    parts, generated = _with_folders_listed(parts)
+    if not gpus and not spec.choice.compress and not generated:
         return parts
     # One plan for all, since a GPU that one library lacks is no error while another has it.
-    data = {
-        path: Path(file.source)
-        for part in parts
-        for path, file in part.files.items()
-        if file.role == "runtime"
-    }
-    plan = kernels.plan(data, gpus, "the ROCm of this sandbox", compress=spec.choice.compress)
+    files = {p: file for part in parts for p, file in part.files.items() if file.role == "runtime"}
+    data = {path: Path(file.source) for path, file in files.items()}
+    plan = kernels.plan(
+        data,
+        gpus,
+        "the ROCm of this sandbox",
+        compress=spec.choice.compress,
+        also_compress=generated if generated and compression.is_readable(data) else (),
+    )
     for note in plan.notes:
         warn(f"note: {note}")
     rewritten = {}
     for path, edits in prune.edits_made(plan, {}, gpus).items():
         prune.write_file(data[path], folder / path, plan.rewritten[path])
-        rewritten[path] = PartFile(str(folder / path), "runtime", edits=edits)
+        rewritten[path] = PartFile(str(folder / path), "runtime", edits=files[path].edits | edits)
     return [
         dataclasses.replace(
             part,
@@ -98,3 +101,17 @@ def adapt(spec: Spec, parts: Sequence[Part], folder: Path) -> Sequence[Part]:
         )
         for part in parts
     ]
+
+
+def _with_folders_listed(parts: Sequence[Part]) -> tuple[list[Part], set[str]]:
+    """Bazel gives a `tensile_library` as one folder. Returns the paths of its files too."""
+    listed, generated = [], set[str]()
+    for part in parts:
+        files = dict(part.files)
+        if whole := files.pop(tensile.ROCBLAS_FOLDER, None):
+            for source in sorted(Path(whole.source).iterdir()):
+                path = f"{tensile.ROCBLAS_FOLDER}/{source.name}"
+                files[path] = dataclasses.replace(whole, source=str(source))
+                generated.add(path)
+        listed.append(dataclasses.replace(part, files=files))
+    return listed, generated

@@ -14,6 +14,7 @@ from gpu_sandbox.vendors.rocm import tensile_index
 from gpu_sandbox.vendors.rocm.targets import covers, recognise
 from gpu_sandbox.vendors.rocm.tensile_index import Index
 
+ROCBLAS_FOLDER = "lib/rocblas/library"  # In a sandbox.
 SUFFIX = ".dat"
 UNREAD_SUFFIXES = (".yaml", ".dat.zlib")  # Other encodings of an index, which are kept whole.
 _ROOT = "TensileLibrary"
