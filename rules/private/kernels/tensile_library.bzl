@@ -48,9 +48,9 @@ def _library_impl(ctx):
         request = {
             "data_types": data_types,
             "gpus": gpus,
-            "label": str(ctx.label).removeprefix("@@") if not ctx.label.repo_name else str(ctx.label),
+            "label": str(ctx.label).replace("@@//", "//"),
             "output": directory.path,
-            "parts": [{"folder": part.folder.path, "gpu": part.gpu, "logic": part.logic.path} for part in parts],
+            "parts": [{"folder": part.folder.path, "gpu": part.gpu, "is_own": part.logic in ctx.files.srcs, "logic": part.logic.path} for part in parts],
             "python": generator.request["python"],
         },
         inputs = depset([part.folder for part in parts], transitive = [generator.code]),

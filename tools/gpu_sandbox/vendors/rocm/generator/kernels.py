@@ -34,6 +34,7 @@ class Summary:
     data_type: int | None = None
     library: Any = None  # Tensile's `MasterSolutionLibrary`. None if the file is for another GPU.
     helpers: dict[str, str] = field(default_factory=dict)
+    objections: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def generate(
     data = logic.read(tensile, path)
     summary = Summary(logic.gpu_of(tensile, data))
     if summary.gpu in (gpu, logic.FALLBACK):
-        parsed = logic.parse(tensile, path, data)
+        parsed, objections = logic.parse(tensile, path, data)
         with running.blaming(path, f"has kernels that cannot be built for {gpu}", logic.REMEDY):
             written = _write_kernels(tensile, path, [*parsed.library.solutions.values()], scratch)
             if written.objects:
@@ -71,13 +72,13 @@ def generate(
                 flags = [f"--offload-arch={gpu}", f"-I{folder}/Tensile/Source"]
                 _compile(compiler, hip, flags, output / COMPILED, scratch)
         data_type = parsed.problemType["DataType"].value
-        summary = Summary(summary.gpu, data_type, parsed.library, written.helpers)
+        summary = Summary(summary.gpu, data_type, parsed.library, written.helpers, objections)
     (output / SUMMARY).write_bytes(pickle.dumps(summary, protocol=5))
 
 
 def _write_kernels(tensile: Any, path: Path, solutions: Sequence[Any], scratch: Path) -> _Written:
     """Give each solution its kernel's name, in place of its parameters, which no index holds."""
-    kernels = [vars(solution).pop("originalSolution").getKernels()[0] for solution in solutions]
+    kernels = [vars(solution).pop("originalSolution") for solution in solutions]
     parameters = naming.parameters(tensile, kernels)
     writers = {
         "Assembly": tensile.KernelWriterAssembly.KernelWriterAssembly,
@@ -86,6 +87,7 @@ def _write_kernels(tensile: Any, path: Path, solutions: Sequence[Any], scratch: 
     written = _Written()
     for number, (solution, kernel) in enumerate(zip(solutions, kernels, strict=True)):
         with running.blaming(path, f"its solution {number} cannot be built", logic.REMEDY):
+            kernel["Kernel"] = True
             # A writer remembers things of its last kernel, so each kernel gets a new one.
             writer = writers[kernel["KernelLanguage"]](parameters, None)
             name = solution.name = writer.getKernelName(kernel)

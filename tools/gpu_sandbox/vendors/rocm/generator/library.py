@@ -28,6 +28,7 @@ class Part:
     logic: Path
     gpu: str
     folder: Path
+    is_own: bool  # The user's, and not one of rocBLAS's.
 
 
 def join(
@@ -43,6 +44,9 @@ def join(
     summaries = {part: pickle.loads((part.folder / kernels.SUMMARY).read_bytes()) for part in parts}
     used = _choose(summaries, gpus, data_types, subject)
     _check_helpers(used)
+    for path, reasons in {p.logic: each.objections for p, each in used.items() if p.is_own}.items():
+        for reason in reasons:
+            warn(f"note: {path}: Tensile builds a solution that its tuning would reject: {reason}")
     # A fallback file has a part for each GPU, and each has the same solutions.
     (_, whole), *others = {part.logic: each.library for part, each in used.items()}.items()
     for path, library in others:

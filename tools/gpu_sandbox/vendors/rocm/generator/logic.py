@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,9 @@ def read(tensile: Any, path: Path) -> dict[str, Any]:
         if not tensile.Common.versionIsCompatible(version):
             cause = f"is for Tensile {version}, and this is {tensile.__version__}"
             raise GpuSandboxError(path, cause, f"Tune with Tensile {tensile.__version__}.")
+        _check_values(path, "the problem", data["ProblemType"], tensile.Common.defaultProblemType)
+        for number, solution in enumerate(data["Solutions"]):
+            _check_values(path, f"solution {number}", solution, tensile.Common.defaultSolution)
         if data["LibraryType"] == "Matching":
             _check_table(path, data["Library"]["table"], len(data["Solutions"]))
         elif data["LibraryType"] != "DecisionTree":
@@ -47,14 +51,32 @@ def gpu_of(tensile: Any, data: dict[str, Any]) -> str:
     return FALLBACK if name == FALLBACK else str(common.gfxName(common.gfxArch(name)))
 
 
-def parse(tensile: Any, path: Path, data: dict[str, Any]) -> Any:
-    """Tensile's `LibraryLogic` for the fields from `read`."""
-    with blaming(path, _DAMAGED, REMEDY):
-        return tensile.LibraryIO.parseLibraryLogicData(data, path.name)
+def parse(tensile: Any, path: Path, data: dict[str, Any]) -> tuple[Any, list[str]]:
+    """Tensile's `LibraryLogic` for the fields from `read`, and its objections to the solutions.
+
+    Tensile builds such solutions all the same, and half of rocBLAS's own files have some.
+    """
+    tensile.Common.globalParameters["PrintSolutionRejectionReason"] = True
+    with blaming(path, _DAMAGED, REMEDY) as printed:
+        parsed = tensile.LibraryIO.parseLibraryLogicData(data, path.name)
+    reasons = dict.fromkeys(re.findall(r"^reject: *(.+)", printed.getvalue(), re.MULTILINE))
+    return parsed, [each for each in reasons if "to avoid duplicate kernels" not in each]
 
 
 def _damaged(path: Path, why: str) -> GpuSandboxError:
     return GpuSandboxError(path, f"{_DAMAGED} ({why})", REMEDY)
+
+
+def _check_values(path: Path, owner: str, values: Any, defaults: dict[str, Any]) -> None:
+    """Tensile would take the text "false" for true, and a missing value for false."""
+    if not isinstance(values, dict):
+        raise _damaged(path, f"{owner} is {values!r:.80}, not a map of parameters")
+    for key, value in values.items():
+        default = defaults.get(key)
+        is_number = isinstance(default, int | float) and not key.endswith("DataType")
+        if is_number and isinstance(value, str | None):
+            wanted = "true or false" if isinstance(default, bool) else "a number"
+            raise _damaged(path, f"{key} of {owner} is {value!r:.80}, not {wanted}")
 
 
 def _check_table(path: Path, table: Any, solutions: int) -> None:

@@ -6,6 +6,7 @@ is left out, and the few settings that it would find are given instead.
 
 import contextlib
 import importlib
+import inspect
 import io
 import json
 import os
@@ -16,7 +17,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from gpu_sandbox.base.errors import GpuSandboxError
 
@@ -32,22 +34,33 @@ class Compiler:
     flags: Sequence[str]
 
 
+class _NoHipVersion(NamedTuple):
+    major: int = 0
+    minor: int = 0
+    patch: int = 0
+
+
 def load(folder: Path) -> Any:
     """The package `Tensile` in `folder`, with the modules that make a library."""
     sys.path.insert(0, os.path.abspath(folder))
     warnings.simplefilter("ignore", SyntaxWarning)
+    # Later releases import joblib to spread their work over processes, which Bazel does here.
+    vars(sys.modules.setdefault("joblib", ModuleType("joblib"))).update(Parallel=None, delayed=None)
     with blaming(folder / "Tensile", "cannot be imported", _OWN_COPY):
         importlib.import_module("Tensile.TensileCreateLibrary")
     return sys.modules["Tensile"]
 
 
 @contextlib.contextmanager
-def blaming(subject: Path, cause: str, remedy: str) -> Iterator[None]:
-    """Restate however Tensile fails: it raises what it happens to, or prints and exits."""
+def blaming(subject: Path, cause: str, remedy: str) -> Iterator[io.StringIO]:
+    """Restate however Tensile fails: it raises what it happens to, or prints and exits.
+
+    Yields what it prints.
+    """
     printed = io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):
-            yield
+            yield printed
     except (GpuSandboxError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
@@ -58,6 +71,8 @@ def blaming(subject: Path, cause: str, remedy: str) -> Iterator[None]:
         elif isinstance(error, subprocess.CalledProcessError):
             lines = error.output.decode(errors="replace").splitlines()
             why = next((line for line in lines if "error" in line), " ".join(lines))
+        elif isinstance(error, KeyError):
+            why = f"{error} is missing or unknown"
         else:
             why = f"{type(error).__name__}: {error}"
         raise GpuSandboxError(
@@ -92,7 +107,11 @@ def find_capabilities(folder: Path, compiler: Compiler, gpu: str, scratch: Path)
     os.chdir(scratch)  # Each trial writes an a.out.
     try:
         with blaming(folder / "Tensile", "cannot try the assembler", _OWN_COPY):
-            found = [[isa, common.GetAsmCaps(isa)] for isa in (common.gfxArch(gpu), _NO_GPU)]
+            isas = common.gfxArch(gpu), _NO_GPU
+            # Later releases also take a version of HIP and that cache, only to compare with it.
+            more = _NoHipVersion(), {isa: {"SupportedISA": False} for isa in isas}
+            count = len(inspect.signature(common.GetAsmCaps).parameters) - 1
+            found = [[isa, common.GetAsmCaps(isa, *more[:count])] for isa in isas]
     finally:
         os.chdir(before)
     if not found[0][1]["SupportedISA"]:

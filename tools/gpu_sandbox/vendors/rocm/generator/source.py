@@ -14,7 +14,7 @@ from gpu_sandbox.packages import archive, deb, deb_patches
 
 _MARKER = "Tensile/TensileCreateLibrary.py"
 _GENERATOR = (
-    r"(Tensile/(?:(?:Components/|Utilities/)?[^/]+\.py|Source/[^/]+\.h"
+    r"(Tensile/(?:(?!Tests/|Configs/).+\.py|Source/[^/]+\.h"
     r"|(?:CustomKernels|ReplacementKernels[^/]*)/.+))"
 )
 _LOGIC = r"library/src/blas3/Tensile/Logic/asm_full/(.+\.yaml)"
