@@ -143,6 +143,12 @@ def test_composable_kernel(example):
     assert "DeviceGemm" in example("run", "//:list", timeout=3600).stdout
 
 
+@only_on_bazel_9
+def test_tensile(example, tmp_path):
+    example("build", "//:kernels")
+    assert (tmp_path / "bin/kernels/TensileLibrary_tuned_gfx1030.co").is_file()
+
+
 def test_every_example_has_a_test_here():
     examples = {path.parent.name for path in ROOT.glob("examples/*/MODULE.bazel")}
     assert {f"test_{name}" for name in examples} <= globals().keys()

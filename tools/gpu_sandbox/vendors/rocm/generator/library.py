@@ -59,8 +59,8 @@ def join(
         for made, pattern in _CODE_NAMES.items():
             if (part.folder / made).exists():
                 shutil.copyfile(part.folder / made, output / pattern.format(name))
-    for path, cause in tensile_check.problems(folder.scan(output).files):
-        raise GpuSandboxError(subject, f"{path}: {cause}", "Check the logic files and Tensile.")
+    for name, cause in tensile_check.problems(folder.scan(output).files):
+        raise GpuSandboxError(subject, f"{name}: {cause}", "Check the logic files and Tensile.")
 
 
 def _choose(

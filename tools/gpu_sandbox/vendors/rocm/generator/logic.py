@@ -39,7 +39,8 @@ def read(tensile: Any, path: Path) -> dict[str, Any]:
         for number, solution in enumerate(data["Solutions"]):
             _check_values(path, f"solution {number}", solution, tensile.Common.defaultSolution)
         if data["LibraryType"] == "Matching":
-            _check_table(path, data["Library"]["table"], len(data["Solutions"]))
+            counts = len(data["Solutions"]), data["ProblemType"]["TotalIndices"]
+            _check_table(path, data["Library"]["table"], *counts)
         elif data["LibraryType"] != "DecisionTree":
             raise _damaged(path, f"its LibraryType {data['LibraryType']!r} is unknown")
     return data
@@ -79,18 +80,19 @@ def _check_values(path: Path, owner: str, values: Any, defaults: dict[str, Any])
             raise _damaged(path, f"{key} of {owner} is {value!r:.80}, not {wanted}")
 
 
-def _check_table(path: Path, table: Any, solutions: int) -> None:
+def _check_table(path: Path, table: Any, solutions: int, indices: int) -> None:
     """Tensile copies these values unread, and rocBLAS refuses a whole index for one of them."""
-    if not table:
-        raise _damaged(path, "its table of sizes is empty")
+    if not isinstance(table, list):
+        raise _damaged(path, "it has no table of sizes")
     for number, row in enumerate(table, 1):
         match row:
-            case [list(sizes), [int(solution), int(speed) | float(speed), *_]] if (
-                all(type(size) is int and size >= 0 for size in sizes)
+            case [list(sizes), [int(solution), int(speed) | float(speed)]] if (
+                len(sizes) in (indices, indices + 4)  # With the four leading dimensions.
+                and all(type(size) is int and size >= 0 for size in sizes)
                 and 0 <= solution < solutions
                 and not math.isnan(speed)
             ):
                 pass
             case _:
-                form = f"[[sizes], [a solution from 0 to {solutions - 1}, its speed]]"
+                form = f"[[{indices} sizes], [a solution from 0 to {solutions - 1}, its speed]]"
                 raise _damaged(path, f"row {number} of its table is {row!r:.200}, not {form}")

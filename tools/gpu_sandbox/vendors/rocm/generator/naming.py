@@ -13,7 +13,7 @@ _ALWAYS = """
     AssertMinApproxSize AssertSizeEqual AssertSizeGreaterThan AssertStrideAEqual AssertStrideCEqual
     AssertSummationElementMultiple BufferLoad BufferStore DirectToLds DirectToVgprA
     DisableVgprOverlapping EdgeType ExpandPointerSwap FractionalLoad GlobalReadVectorWidth
-    GlobalSplitU GlobalSplitUAlgorithm GroupLoadStore ISA InnerUnroll Kernel KernelLanguage
+    GlobalSplitU GlobalSplitUAlgorithm GroupLoadStore ISA InnerUnroll KernelLanguage
     LdsBlockSizePerPad LdsPadA LdsPadB LocalDotLayout LocalReadVectorWidth LocalWritePerMfma
     LoopDoWhile MACInstruction MIArchVgpr MagicDivAlg NonTemporalA NonTemporalB NonTemporalC
     NonTemporalD NumElementsPerBatchStore NumLoadsCoalescedA NumLoadsCoalescedB OptNoLoadLoop
@@ -35,8 +35,7 @@ def parameters(tensile: Any, kernels: Sequence[Any]) -> dict[str, bool]:
     unusual = [
         key
         for key, usual in (tensile.Common.defaultSolution | _DERIVED).items()
-        if key in tensile.Common.validParameters
-        and key not in _IN_PREFIX
-        and any(kernel[key] != usual for kernel in generated)
+        if key not in _IN_PREFIX and any(kernel[key] != usual for kernel in generated)
     ]
-    return dict.fromkeys([*_ALWAYS.split(), *unusual], True)
+    known = [key for key in (*_ALWAYS.split(), *unusual) if key in tensile.Common.validParameters]
+    return dict.fromkeys([*known, "Kernel"], True)

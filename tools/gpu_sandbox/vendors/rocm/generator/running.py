@@ -89,6 +89,8 @@ def run_clang(command: Sequence[str | Path], scratch: Path, cwd: Path | None = N
 def use_assembler(tensile: Any, compiler: Compiler, scratch: Path) -> None:
     """Tensile takes one word for its assembler, so a script adds what Clang needs."""
     flags = [flag for flag in compiler.flags if flag == "-no-canonical-prefixes"]
+    # Even to assemble, Clang would otherwise look for a ROCm in /opt.
+    flags += [f"--rocm-path={scratch.absolute()}", "-Qunused-arguments"]
     script = scratch.absolute() / "assembler"
     command = shlex.join([str(compiler.clang.absolute()), *flags])
     script.write_bytes(os.fsencode(f'#!/bin/sh\nPATH= exec {command} "$@"\n'))
@@ -111,7 +113,7 @@ def find_capabilities(folder: Path, compiler: Compiler, gpu: str, scratch: Path)
             # Later releases also take a version of HIP and that cache, only to compare with it.
             more = _NoHipVersion(), {isa: {"SupportedISA": False} for isa in isas}
             count = len(inspect.signature(common.GetAsmCaps).parameters) - 1
-            found = [[isa, common.GetAsmCaps(isa, *more[:count])] for isa in isas]
+            found = [(isa, common.GetAsmCaps(isa, *more[:count])) for isa in isas]
     finally:
         os.chdir(before)
     if not found[0][1]["SupportedISA"]:
