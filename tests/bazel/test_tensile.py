@@ -71,7 +71,7 @@ def test_the_example_has_every_kernel_that_its_index_names(workspace):
         "TensileLibrary_tuned_gfx1030.co",
     ]
     names = names_in_index(built)
-    assert len(set(names)) == 4 and kernels_by_gpu(built) == {"gfx1030": {*names, "Cijk_S"}}
+    assert len(names) == 4 and kernels_by_gpu(built) == {"gfx1030": {*names, "Cijk_S"}}
 
 
 def test_one_more_gpu_or_data_type_runs_only_its_own_actions(workspace):

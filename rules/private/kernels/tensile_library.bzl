@@ -48,7 +48,7 @@ def _library_impl(ctx):
         request = {
             "data_types": data_types,
             "gpus": gpus,
-            "label": str(ctx.label).replace("@@//", "//"),
+            "label": "//%s:%s" % (ctx.label.package, ctx.label.name),
             "output": directory.path,
             "parts": [{"folder": part.folder.path, "gpu": part.gpu, "is_own": part.logic in ctx.files.srcs, "logic": part.logic.path} for part in parts],
             "python": generator.request["python"],
