@@ -1,5 +1,6 @@
 """The real PyTorch and CuPy, with no NVIDIA wheel and no GPU, under a sandbox from their own lock."""
 
+import json
 import os
 
 import pytest
@@ -29,8 +30,24 @@ def sandbox(tmp_path_factory):
     remove_tree(folder)
 
 
+def check_trimmed_to_the_import(sandbox, tmp_path):
+    python, trace, small = frameworks.torch_python(), tmp_path / "trace", tmp_path / "small"
+    env = {"PATH": os.defpath, "GPU_SANDBOX_DRIVER": "none"}
+    cli("run", "--trace", trace, sandbox, "--", python, "-c", "import torch", env=env)
+    report = json.loads(cli("trim", sandbox, "--trace", trace, "--out", small, "--json").stdout)
+    assert report["bytes_after"] < 10e6 and "lib/libcusparseLt.so.0" in report["stand_ins"]
+    cli("verify", small, "--program", python.parents[1])
+    script = "import torch; print(torch.ones(3).sum(), flush=True)\nimport ctypes\n"
+    script += "ctypes.CDLL(None).cufftGetVersion(None); print('It returned.')"
+    result = cli("run", small, "--", python, "-c", script, env=env, code=127)
+    assert result.stdout == "tensor(3.)\n"
+    assert result.stderr.startswith("gpu-sandbox: cufftGetVersion was called, but libcufft.so.12 ")
+    assert "gpu-sandbox run --trace FILE" in result.stderr
+
+
 # One test, so that parallel workers do not each build the sandbox.
 def test_they_import_with_no_foreign_library(sandbox, tmp_path):
+    check_trimmed_to_the_import(sandbox, tmp_path)
     python = frameworks.torch_python()
     env = {"PATH": os.defpath, "GPU_SANDBOX_DRIVER": "none"}
     alone = run(python, "-c", PYTORCH, env=env, check=False)

@@ -12,7 +12,7 @@ from tests.native import kit
 from tests.native.kit import Sandbox
 from tests.support import compile_c, run
 
-CUDART, HEADER = "libcudart.so.13", "# gpu-sandbox trace 1"
+CUDART, HEADER = "libcudart.so.13", "# gpu-sandbox trace 2"
 
 
 def sandbox(parent, name="sandbox", **options):
@@ -165,11 +165,9 @@ def test_a_trace_has_libraries_tools_and_data_and_adds_up(box, tmp_path):
     assert trace.read_bytes().decode().split("\n") == [
         HEADER,
         "bin/ptxas",
-        "lib/gpu_sandbox.policy",
-        "lib/libcublas.so.13",
-        f"lib/{CUDART}",
-        "lib/libgpu_sandbox_audit.so",
         "nvvm/libdevice/libdevice.10.bc",
+        "uncalled lib/libcublas.so.13",
+        f"uncalled lib/{CUDART}",
         "",
     ]
 

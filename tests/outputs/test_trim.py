@@ -17,9 +17,9 @@ pytestmark = pytest.mark.slow
 PLUGIN, SPARSE, NCCL = "lib/libpjrt_cuda.so", "lib/libcusparse.so.12", "lib/libnccl.so.2"
 
 
-def load(sandbox, name, *flags, **options):
+def load(sandbox, name, *flags, then="", **options):
     """Load a library by name, under the sandbox's own launcher."""
-    code = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+    code = "import ctypes, sys; ctypes.CDLL(sys.argv[1])" + then
     words = sandbox / "bin/gpu-sandbox-run", "--seal", "process", *flags, "--"
     return run(*words, sys.executable, "-S", "-c", code, name, **options)
 
@@ -37,10 +37,10 @@ def vendor_files(sandbox):
 
 @pytest.fixture(scope="module")
 def trimmed(full_sandbox, tmp_path_factory):
-    """Cut to two traced runs, one of cuSPARSE and one of the CUDA runtime."""
+    """Cut to two traced runs: one calls cuSPARSE, and one looks up the CUDA runtime's variable."""
     folder = tmp_path_factory.mktemp("trimmed")
-    load(full_sandbox, "libcusparse.so.12", "--trace", folder / "a")
-    load(full_sandbox, "libcudart.so.13", "--trace", folder / "b")
+    load(full_sandbox, "libcusparse.so.12", "--trace", folder / "a", then=".sparse()")
+    load(full_sandbox, "libcudart.so.13", "--trace", folder / "b", then=".cudaFree")
     said = cli("trim", full_sandbox, "--trace", folder / "a", folder / "b", "-o", folder / "out")
     assert f"Wrote {folder / 'out'}: " in said.stdout
     return folder / "out"
@@ -113,7 +113,7 @@ def test_only_the_plugin_is_stripped(toy, store, tmp_path):
         (f"{SPARSE}\n../lib/x", "line 2 names '../lib/x', which is not a file of"),
         ("# gpu-sandbox trace 1\nbin/gpu-sandbox-run", "names no file of the GPU runtime"),
         (f"# gpu-sandbox trace 1\n# incomplete\n{SPARSE}", "lacks some files"),
-        (f"# gpu-sandbox trace 2\n{SPARSE}", "has format version 2"),
+        (f"# gpu-sandbox trace 3\n{SPARSE}", "has format version 3"),
     ],
 )
 def test_a_trace_that_does_not_fit(trimmed, tmp_path, text, message):

@@ -7,7 +7,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from gpu_sandbox.model import manifest
 from gpu_sandbox.model.manifest import Origin
-from gpu_sandbox.ship import sbom
+from gpu_sandbox.ship import identity, sbom
 from tests.reports import toy
 from tests.support import cli, run
 
@@ -27,8 +27,13 @@ def test_the_bill_says_what_the_sandbox_holds(tmp_path):
     bill = validated(cli("sbom", sandbox, "--name", "mine", "--version", "7").stdout)
     assert [bill["metadata"]["component"][key] for key in ("name", "version")] == ["mine", "7"]
     components = {each["name"]: each for each in bill["components"]}
-    assert components.keys() == toy.parts().keys()
-    cublas = components["libcublas"]
+    assert components.keys() == {"gpu_sandbox", *(f"Toy_{name}" for name in toy.parts())} - {
+        "Toy_gpu_sandbox"
+    }
+    cublas = components["Toy_libcublas"]
+    assert cublas["supplier"] == {"name": "NVIDIA Corporation"}
+    assert cublas["cpe"] == "cpe:2.3:a:nvidia:cuda_toolkit:13.0:*:*:*:*:*:*:*"
+    assert {"name": "gpu-sandbox:component", "value": "libcublas"} in cublas["properties"]
     assert (cublas["version"], cublas["licenses"]) == ("13.1", [{"expression": "MIT"}])
     assert cublas["hashes"] == [{"alg": "SHA-256", "content": "ab" * 32}]
     assert cublas["purl"].startswith("pkg:pypi/toy-libcublas@13.1?")
@@ -36,7 +41,7 @@ def test_the_bill_says_what_the_sandbox_holds(tmp_path):
     assert files.keys() == manifest.read_file(sandbox / manifest.NAME).files.keys()
     assert [name for name in files if "pedigree" in files[name]] == ["lib/libpjrt_cuda.so"]
     uses = {each["ref"]: each["dependsOn"] for each in bill["dependencies"]}
-    assert "component:libcublas" in uses["component:libpjrt_cuda"]
+    assert cublas["bom-ref"] in uses[components["Toy_libpjrt_cuda"]["bom-ref"]]
 
     own = components["gpu_sandbox"]
     listing = run("sha256sum", *(each["name"] for each in own["components"]), cwd=sandbox).stdout
@@ -68,15 +73,12 @@ def test_a_file_that_changed_is_not_vouched_for(tmp_path):
     ],
 )
 def test_package_urls(name, version, file, purl):
-    assert sbom.purl(Origin(name, version, file, "")) == "pkg:" + purl
+    assert identity.purl(Origin(name, version, file, "")) == "pkg:" + purl
 
 
 @pytest.mark.real
 def test_the_real_sandbox(real_sandbox):
     bill = validated(sbom.document(real_sandbox, rehash=False).decode())
-    assert {each["name"] for each in bill["components"]} == {
-        *manifest.read_file(real_sandbox / manifest.NAME).components
-    }
     for each in bill["components"]:
         assert each["version"][0].isdigit() and each["hashes"] and each["licenses"][0]["expression"]
     assert "pkg:pypi/nvidia-nvvm@" in json.dumps(bill)

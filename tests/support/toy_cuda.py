@@ -164,7 +164,8 @@ def check_acme_sandbox(sandbox, scratch, command):
     assert "libacme.so.1\n└── libacme_engine.so.1  (dlopen)" in command("show", sandbox).stdout
     assert "rocket skates" in command("show", sandbox, "--why", "libacme").stdout
     assert "acme.tar" in command("pack", sandbox, "--split=component", "-o", scratch / "t").stdout
-    bill = {
-        each["name"]: each for each in json.loads(command("sbom", sandbox).stdout)["components"]
-    }
-    assert bill["acme"]["licenses"] == [{"expression": "MIT"}]
+    bill = json.loads(command("sbom", sandbox).stdout)["components"]
+    [acme] = (
+        e for e in bill if {"name": "gpu-sandbox:component", "value": "acme"} in e["properties"]
+    )
+    assert acme["licenses"] == [{"expression": "MIT"}] and "supplier" not in acme

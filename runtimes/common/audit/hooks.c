@@ -3,7 +3,8 @@
 
 static struct sandbox sandbox;
 static struct decision decision;
-static bool started; /* The program's own libraries are all loaded. */
+static bool has_program; /* Before it, other audit libraries are loaded, and no cookie is valid. */
+static bool started;     /* The program's own libraries are all loaded. */
 static char **arguments;
 static char ***program_environ;
 
@@ -84,6 +85,7 @@ static void redirect(void) {
 
 /* Called with the name that was asked for, and then with each file that the search comes to. */
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
+  if (!has_program) return (char *)name;
   subject = (struct link_map *)*cookie; /* A cookie starts as its object's link map. */
   library = name;
   is_as_asked = stage == LA_SER_ORIG;
@@ -109,13 +111,14 @@ EXPORTED unsigned la_objopen(struct link_map *opened, Lmid_t space, uintptr_t *c
   (void)cookie;
   subject = opened;
   is_in_base_namespace = space == LM_ID_BASE;
-  if (strchr(opened->l_name, '/')) call_with_large_stack(examine);
+  has_program |= !opened->l_name[0];
+  if (has_program && strchr(opened->l_name, '/')) call_with_large_stack(examine);
   return 0;
 }
 
 EXPORTED void la_activity(uintptr_t *cookie, unsigned activity) {
   (void)cookie;
-  if (activity == LA_ACT_CONSISTENT) started = true;
+  if (activity == LA_ACT_CONSISTENT) started = has_program;
 }
 
 EXPORTED void la_preinit(uintptr_t *cookie) { program_environ = dlsym((void *)*cookie, "environ"); }

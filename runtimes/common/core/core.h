@@ -219,7 +219,7 @@ INTERNAL bool seal_environment(struct sandbox *sandbox, const char *seal);
 INTERNAL bool add_audit_library(struct sandbox *sandbox, const char *library);
 INTERNAL void name_of_served_variable(const struct runtime *runtime, char name[NAME_MAX]);
 
-/* trace_table.c: a file that the launcher writes for `--trace`, and each process of the job maps. */
+/* trace_table.c: a file that the launcher writes for `--trace`, and the job's processes map. */
 #define TRACE_VARIABLE "GPU_SANDBOX_TRACING" /* Its path. */
 struct traced_file {
   uint64_t device, inode;

@@ -68,9 +68,10 @@ bool read_segments(const char *path, struct segments *segments) {
   Elf64_Ehdr header;
   int fd = is_regular_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
   if (fd < 0) return false;
-  ssize_t size = read_header(fd, &header)
-                     ? -1
-                     : pread(fd, segments->headers, sizeof segments->headers, (off_t)header.e_phoff);
+  ssize_t size = -1;
+  if (!read_header(fd, &header)) {
+    size = pread(fd, segments->headers, sizeof segments->headers, (off_t)header.e_phoff);
+  }
   close(fd);
   if (size < 0) return false;
   segments->count = header.e_phnum;

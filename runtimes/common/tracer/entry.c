@@ -45,9 +45,11 @@ static bool examine(const object *loaded) {
 /* The object is mapped, and nothing is bound to it yet. */
 EXPORTED unsigned la_objopen(struct link_map *opened, Lmid_t space, uintptr_t *cookie) {
   static struct segments segments;
+  static bool has_program;
   (void)space, (void)cookie;
   object loaded = {.dlpi_addr = opened->l_addr, .dlpi_name = opened->l_name};
-  if (!job.table) return 0;
+  has_program |= !opened->l_name[0];
+  if (!job.table || !has_program) return 0; /* Before the program come other audit libraries. */
   if (!opened->l_name[0]) { /* The program. */
     loaded.dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
     loaded.dlpi_phnum = (Elf64_Half)getauxval(AT_PHNUM);

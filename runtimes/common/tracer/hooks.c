@@ -120,8 +120,8 @@ bool hook_functions(const object *loaded, chooser *choose, const void *context) 
 
   if (!protect(symbols, count * sizeof *symbols, PROT_READ | PROT_WRITE)) return false;
   for (size_t i = 0; i < count; i++) {
-    /* glibc adds the load address again. */
-    if (block->hooks[i].observe) symbols[i].st_value = (uintptr_t)&block->hooks[i] - loaded->dlpi_addr;
+    const struct hook *hook = &block->hooks[i];
+    if (hook->observe) symbols[i].st_value = (uintptr_t)hook - loaded->dlpi_addr;
   }
   return protect(symbols, count * sizeof *symbols, protection_in(segment));
 }

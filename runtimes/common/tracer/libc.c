@@ -1,4 +1,4 @@
-/* Observes the C library's functions that open or look for a file, start a program or look up a symbol. */
+/* Observes libc's functions that open or look for a file, start a program or look up a symbol. */
 #include "tracer.h"
 
 enum { NONE = -1 };
@@ -39,7 +39,8 @@ static const char *value_among(char **variables, const char *start) {
 /* A child that is given an environment of its own must be traced too. */
 static char **with_tracer(char **variables) {
   const char *audit = value_among(variables, "LD_AUDIT=");
-  bool has_tracer = audit && strstr(audit, TRACER), has_table = value_among(variables, TRACE_VARIABLE "=");
+  bool has_tracer = audit && strstr(audit, TRACER);
+  bool has_table = value_among(variables, TRACE_VARIABLE "=");
   if (has_tracer && has_table) return variables;
   size_t count = 0, text_size = strlen(audit ? audit : "") + PATH_MAX + sizeof "LD_AUDIT=:";
   while (variables && variables[count]) count++;
@@ -49,7 +50,8 @@ static char **with_tracer(char **variables) {
     return variables;
   }
   for (size_t i = 0; i < count; i++) {
-    if (has_tracer || strncmp(variables[i], "LD_AUDIT=", strlen("LD_AUDIT=")) != 0) *end++ = variables[i];
+    bool is_audit = strncmp(variables[i], "LD_AUDIT=", strlen("LD_AUDIT=")) == 0;
+    if (has_tracer || !is_audit) *end++ = variables[i];
   }
   if (!has_table) *end++ = this_job->variable;
   if (has_tracer) return list;

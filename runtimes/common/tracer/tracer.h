@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 
 /* hooks.c: sends each call of an exported function past an observer. Only the symbol table in
- * memory changes, so a call is seen however it is bound: lazily, at once, by address or by dlsym. */
+ * memory changes, so a call is seen however it is bound: lazily, at once, by address or dlsym. */
 struct hook;
 /* It may change the first six `arguments`. It runs in any thread, in a signal handler and after
  * vfork, so it takes no lock. */
@@ -38,9 +38,9 @@ INTERNAL void note_lookup(const char *name);
 /* libc.c: the files that the program opens, and the programs that it starts. */
 struct job {
   struct trace_table *table;
-  char *variable;        /* TRACE_VARIABLE, with its value. */
-  const char *tracer;    /* This library's path. */
-  char ***environ;       /* The program's, once it is known. */
+  char *variable;           /* TRACE_VARIABLE, with its value. */
+  const char *tracer;       /* This library's path. */
+  char ***environ;          /* The program's, once it is known. */
   struct span shim, loader; /* In a launcher's process, `loader` is the launcher. */
 };
 INTERNAL bool watch_libc(const object *loaded, const struct job *job);

@@ -77,7 +77,7 @@ class _Contents:
             files[OWN_COMPONENT] = files.get(OWN_COMPONENT, {}) | files.pop(name)
         for name in sorted({*listed.components, *files}.difference(replaced)):
             self._add_component(name, files.get(name, {}))
-        self.refs |= dict.fromkeys(replaced, self.refs[OWN_COMPONENT])
+        self.refs |= dict.fromkeys(replaced, f"component:{OWN_COMPONENT}")
 
     def add_edge(self, source: str, target: str) -> None:
         self.uses[source] |= {target} - {source}
