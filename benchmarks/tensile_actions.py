@@ -54,6 +54,14 @@ def _act(root: Path, action: str, output: Path, **fields: object) -> str:
     return subprocess.run(command, check=True, stderr=subprocess.PIPE, text=True).stderr
 
 
+def capabilities(root: Path, gpu: str) -> Path:
+    """The file that says what the assembler can do for `gpu`. It is kept in `root`."""
+    file = root / f"capabilities/{gpu}.json"
+    if not file.exists():
+        _act(root, "capabilities", file, gpu=gpu)
+    return file
+
+
 def build(
     root: Path,
     gpus: Sequence[str],
@@ -61,15 +69,12 @@ def build(
     output: Path,
     data_types: Mapping[str, Sequence[int]] = {},
 ) -> str:
-    """Make the library `output`, and return the notes. Capabilities are kept in `root`."""
+    """Make the library `output`, and return the notes."""
     parts = []
     for gpu in gpus:
-        capabilities = root / f"capabilities/{gpu}.json"
-        if not capabilities.exists():
-            _act(root, "capabilities", capabilities, gpu=gpu)
         for number, file in enumerate(files):
             folder = Path(f"{output}.parts/{gpu}/{number}")
-            _act(root, "kernels", folder, gpu=gpu, logic=file, capabilities=capabilities)
+            _act(root, "kernels", folder, gpu=gpu, logic=file, capabilities=capabilities(root, gpu))
             is_own = not file.is_relative_to(root)
             parts.append({"logic": file, "gpu": gpu, "folder": folder, "is_own": is_own})
     return _act(root, "index", output, parts=parts, gpus=gpus, data_types=data_types, label="//lib")

@@ -1,6 +1,7 @@
 """The actions of tensile_library, with the locked Tensile and compiler but without Bazel."""
 
 import fcntl
+import json
 import re
 import shutil
 import subprocess
@@ -82,6 +83,22 @@ def test_debians_patches_are_applied_as_patch_applies_them(locked, root, tmp_pat
     for file in (root / "python/Tensile").glob("*.py"):
         assert file.read_bytes() == (tmp_path / "tensile/Tensile" / file.name).read_bytes()
     run("rm", "-r", *tmp_path.iterdir())
+
+
+@real
+@pytest.mark.parametrize(
+    "gpu",
+    [
+        pytest.param(f"gfx{each}", marks=[] if each == "1100" else pytest.mark.wide)
+        for each in ("803", "900", "906", "908", "90a", "1010", "1030", "1100", "1101", "1102")
+    ],
+)
+def test_the_locked_clang_can_do_what_tensile_expects_of_amds(root, gpu):
+    script = f"print(json.dumps(Common.CACHED_ASM_CAPS[Common.gfxArch('{gpu}')]))"
+    imports = "import json; from Tensile import Common; "
+    expected = run(sys.executable, "-c", imports + script, cwd=root / "python").stdout
+    (_, found), _ = json.loads(tensile_actions.capabilities(root, gpu).read_text())
+    assert found == json.loads(expected)
 
 
 @real

@@ -14,7 +14,7 @@ import shlex
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -106,6 +106,7 @@ def find_capabilities(folder: Path, compiler: Compiler, gpu: str, scratch: Path)
     use_assembler(tensile, compiler, scratch)
     common, before = tensile.Common, Path.cwd()
     common.globalParameters["IgnoreAsmCapCache"] = True  # That cache is of another Clang.
+    common.tryAssembler = _with_wmma_for_64_lanes(common.tryAssembler)
     os.chdir(scratch)  # Each trial writes an a.out.
     try:
         with blaming(folder / "Tensile", "cannot try the assembler", _OWN_COPY):
@@ -120,6 +121,17 @@ def find_capabilities(folder: Path, compiler: Compiler, gpu: str, scratch: Path)
         remedy = "Check that it runs, and that it has ld.lld beside it."
         raise GpuSandboxError(compiler.clang, f"cannot assemble and link for {gpu}", remedy)
     return json.dumps(found)
+
+
+def _with_wmma_for_64_lanes(attempt: Callable[..., bool]) -> Callable[..., bool]:
+    """Tensile 4.36 tries WMMA on 64 lanes with the registers of 32, which Clang 19 refuses."""
+
+    def corrected(isa: object, text: str, *options: object) -> bool:
+        if text.startswith("v_wmma_f32"):
+            text = text.replace("v[0:7]", "v[0:3]")
+        return attempt(isa, text, *options)
+
+    return corrected
 
 
 def use_capabilities(tensile: Any, text: str) -> None:
