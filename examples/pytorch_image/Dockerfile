@@ -3,7 +3,7 @@
 #   pip wheel --no-deps ../..
 #   docker build --tag train .
 #
-# train.trace is from `gpu-sandbox run --trace`, on an H100.
+# train.trace is from `gpu-sandbox run --trace`, on an H200.
 ARG BASE=python:3.12-slim
 
 FROM $BASE AS build

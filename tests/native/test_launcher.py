@@ -291,3 +291,10 @@ def test_a_trimmed_file_says_so(tmp_path):
     for output in (box.launch("dlopen=libcudnn.so", ask), box.probe("open=libcudnn.so", ask)):
         for text in (output.lines[1], output.stderr):
             assert "was trimmed" in text and "--trace FILE" in text
+
+
+def test_a_version_that_the_sandbox_never_had_was_not_trimmed(tmp_path):
+    said = (
+        sandbox(tmp_path, trimmed=["lib64/libcudart.so"]).launch("dlopen=libcudart.so.12").lines[0]
+    )
+    assert f"has {CUDART}" in said and "was trimmed" not in said

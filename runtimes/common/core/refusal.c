@@ -4,6 +4,8 @@
 /* Whether `trim` cut the file `path`, or a version of it that would serve. */
 bool is_trimmed(const struct policy *policy, const char *path) {
   FOR_EACH_RULE (at, policy, "trimmed") {
+    /* libx.so beside libx.so.13 is only for linking, and would not have served as libx.so.12. */
+    if (!version_of(at->value)[0] && version_of(path)[0]) continue;
     if (same_stem(at->value, path) && versions_agree(at->value, path)) return true;
   }
   return false;
