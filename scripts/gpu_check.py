@@ -218,10 +218,9 @@ def check_speed(job: str, pip: Setup, ours: Setup, rounds: int) -> bool:
     laps = [(*seconds(pip), *seconds(ours)) for _ in range(rounds)]
     medians = [statistics.median(column) for column in zip(*laps, strict=True)]
     ratios = [medians[2] / medians[0], medians[3] / medians[1]]
-    print(
-        f"{job}: start-up {medians[0]:.2f} s and {medians[2]:.2f} s, ratio {ratios[0]:.3f};", end=""
-    )
-    print(f" step {medians[1] * 1e3:.3f} ms and {medians[3] * 1e3:.3f} ms, ratio {ratios[1]:.3f}")
+    start = f"start-up {medians[0]:.2f} s and {medians[2]:.2f} s, ratio {ratios[0]:.3f}"
+    step = f"step {medians[1] * 1e3:.3f} ms and {medians[3] * 1e3:.3f} ms, ratio {ratios[1]:.3f}"
+    print(f"{job}: {start}; {step}", flush=True)
     return bool(max(ratios) <= SLOWEST_RATIO)
 
 

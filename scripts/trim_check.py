@@ -77,9 +77,13 @@ def main() -> int:
         held.append(not untraced.report and "was trimmed to a stand-in" in untraced.output)
         print("An untraced job stops, and is told why:", "yes" if held[-1] else "NO", flush=True)
         pip = Setup("pip", package_folders("nvidia"), hiding([]))
-        for name in TIMED if options.rounds else ():
-            job, ours = f"training_jobs.{name}", alone_in(small[name])
-            held.append(check_speed(job, pip, ours, options.rounds))
+        timed = [
+            pool.submit(
+                check_speed, f"training_jobs.{name}", pip, alone_in(small[name]), options.rounds
+            )
+            for name in (TIMED if options.rounds else ())
+        ]
+        held += [each.result() for each in timed]
     return 0 if all(held) else 1
 
 
