@@ -164,6 +164,19 @@ def test_files_that_differ_in_a_rare_parameter_get_different_kernels(build):
 
 
 @real
+def test_two_kernels_of_one_name_are_refused_but_pythons_none_is_null(build):
+    def with_accumulation(value):
+        derived = f"    _GlobalAccumulation: {value}\n    _WorkspaceSizePerElemC: 0\n"
+        text = ASSEMBLY_ONLY.replace("    DepthU:", derived + "    DepthU:")
+        return {"a.yaml": ASSEMBLY_ONLY, "b.yaml": text}
+
+    out, _ = build(with_accumulation("None"))
+    assert len({path.read_bytes() for path in out.glob("*.co")}) == 1
+    said = refusal(build, with_accumulation("SingleBuffer"), out="other")
+    assert re.search(r"b.yaml: needs another kernel named Cijk_\S+ than \S+/a.yaml does", said)
+
+
+@real
 def test_a_file_serves_its_own_gpu_and_a_fallback_serves_all(build, root):
     fallback = (root / "logic/hip/hip_Cijk_Ailk_Bljk_SB.yaml").read_text()
     other = ASSEMBLY_ONLY.replace("gfx1030", "gfx1100")

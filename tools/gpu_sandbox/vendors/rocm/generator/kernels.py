@@ -3,9 +3,11 @@
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.vendors.rocm.generator import logic, naming, running
 from gpu_sandbox.vendors.rocm.generator.running import Compiler
 
@@ -33,7 +35,7 @@ class Summary:
     gpu: str
     data_type: int | None = None
     library: Any = None  # Tensile's `MasterSolutionLibrary`. None if the file is for another GPU.
-    helpers: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)  # Of each kernel, by name.
     objections: Sequence[str] = ()
 
 
@@ -43,8 +45,13 @@ class _Written:
 
     objects: dict[str, str] = field(default_factory=dict)
     hip: dict[str, str] = field(default_factory=dict)
-    # Those that run before and after a kernel which splits each sum among work groups.
-    helpers: dict[str, str] = field(default_factory=dict)
+
+    def digests(self, scratch: Path) -> dict[str, str]:
+        """What tells two kernels of one name apart."""
+        assembled = {name: sha256_of(scratch / file) for name, file in self.objects.items()}
+        return assembled | {
+            name: sha256(hip.encode()).hexdigest() for name, hip in self.hip.items()
+        }
 
 
 def generate(
@@ -68,11 +75,13 @@ def generate(
             written = _write_kernels(tensile, path, [*parsed.library.solutions.values()], scratch)
             if written.objects:
                 _link(tensile, [*written.objects.values()], output / ASSEMBLED, scratch)
-            if hip := "".join((written.hip | written.helpers).values()):
+            if hip := "".join(written.hip.values()):
                 flags = [f"--offload-arch={gpu}", f"-I{folder}/Tensile/Source"]
                 _compile(compiler, hip, flags, output / COMPILED, scratch)
         data_type = parsed.problemType["DataType"].value
-        summary = Summary(summary.gpu, data_type, parsed.library, written.helpers, objections)
+        summary = Summary(
+            summary.gpu, data_type, parsed.library, written.digests(scratch), objections
+        )
     (output / SUMMARY).write_bytes(pickle.dumps(summary, protocol=5))
 
 
@@ -100,9 +109,10 @@ def _write_kernels(tensile: Any, path: Path, solutions: Sequence[Any], scratch: 
                 Path(assembly).unlink()
             else:
                 written.hip[name] = writer.getKernelSource(kernel)
+            # These run before and after a kernel that splits each sum among work groups.
             for helper in kernel.getHelperKernelObjects():
-                if helper.getKernelName() not in written.helpers:
-                    written.helpers[helper.getKernelName()] = helper.getSourceFileString()[1]
+                if helper.getKernelName() not in written.hip:
+                    written.hip[helper.getKernelName()] = helper.getSourceFileString()[1]
     return written
 
 

@@ -43,7 +43,7 @@ def join(
     tensile = running.load(python)
     summaries = {part: pickle.loads((part.folder / kernels.SUMMARY).read_bytes()) for part in parts}
     used = _choose(summaries, gpus, data_types, subject)
-    _check_helpers(used)
+    _check_names(used)
     for path, reasons in {p.logic: each.objections for p, each in used.items() if p.is_own}.items():
         for reason in reasons:
             warn(f"note: {path}: Tensile builds a solution that its tuning would reject: {reason}")
@@ -95,13 +95,13 @@ def _choose(
     return used
 
 
-def _check_helpers(summaries: Mapping[Part, Summary]) -> None:
-    """rocBLAS takes a helper from any file that has its name, which omits the type of the sums."""
+def _check_names(summaries: Mapping[Part, Summary]) -> None:
+    """rocBLAS takes a kernel from any file that has its name, and a name omits derived values."""
     first: dict[tuple[str, str], tuple[str, Path]] = {}
     for part, summary in summaries.items():
-        for name, source in summary.helpers.items():
-            known, other = first.setdefault((part.gpu, name), (source, part.logic))
-            if known != source:
+        for name, digest in summary.digests.items():
+            known, other = first.setdefault((part.gpu, name), (digest, part.logic))
+            if known != digest:
                 cause = f"needs another kernel named {name} than {other} does"
                 raise GpuSandboxError(part.logic, cause, "Leave one of them out of `logic`.")
 

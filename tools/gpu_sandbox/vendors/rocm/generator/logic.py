@@ -38,6 +38,10 @@ def read(tensile: Any, path: Path) -> dict[str, Any]:
         _check_values(path, "the problem", data["ProblemType"], tensile.Common.defaultProblemType)
         for number, solution in enumerate(data["Solutions"]):
             _check_values(path, f"solution {number}", solution, tensile.Common.defaultSolution)
+            # Some of rocBLAS's files have Python's word for null. Tensile takes it for true, and
+            # writes a kernel that ignores the offsets of C and D under the right kernel's name.
+            if solution.get("_GlobalAccumulation") == "None":
+                solution["_GlobalAccumulation"] = None
         if data["LibraryType"] == "Matching":
             counts = len(data["Solutions"]), data["ProblemType"]["TotalIndices"]
             _check_table(path, data["Library"]["table"], *counts)
