@@ -29,9 +29,7 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
 hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
   *properties = (hipDeviceProp_t){.multiProcessorCount = 40};
   strcpy(properties->gcnArchName, gpu);
-#if HIP_VERSION_MAJOR < 6
   properties->gcnArch = atoi(gpu + 3);
-#endif
   return hipSuccess;
 }
 

@@ -69,7 +69,7 @@ def refusal(build, *arguments, **options):
     return caught.value.stderr
 
 
-@real
+@pytest.mark.wide
 def test_debians_patches_are_applied_as_patch_applies_them(locked, root, tmp_path):
     logic = "library/src/blas3/Tensile/Logic/asm_full"
     tensile, rocblas, debian, _ = locked
@@ -176,7 +176,7 @@ def test_two_kernels_of_one_name_are_refused_but_pythons_none_is_null(build):
     assert re.search(r"b.yaml: needs another kernel named Cijk_\S+ than \S+/a.yaml does", said)
 
 
-@real
+@pytest.mark.wide
 def test_a_file_serves_its_own_gpu_and_a_fallback_serves_all(build, root):
     fallback = (root / "logic/hip/hip_Cijk_Ailk_Bljk_SB.yaml").read_text()
     other = ASSEMBLY_ONLY.replace("gfx1030", "gfx1100")
