@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.files import sha256_of
 from gpu_sandbox.elf.strip import strip
 from gpu_sandbox.model import graph, manifest
-from gpu_sandbox.model.manifest import FileEntry, Manifest
+from gpu_sandbox.model.manifest import Manifest
 from gpu_sandbox.model.sandbox import Sandbox
 from gpu_sandbox.ship import stand_ins, trace
 from gpu_sandbox.spec import policy
@@ -52,34 +53,39 @@ def write(
     sandbox: Sandbox, planned: Manifest, root: Path, *, stripping: bool = True, link: bool
 ) -> Manifest:
     """Fill the empty folder `root`, by hard links if `link` is set, and return its manifest."""
-    files = dict(planned.files)
-    for path, entry in planned.files.items():
-        source, target = sandbox.directory / path, root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        component = sandbox.component_of(path)
-        # Only a file that we edit anyway: a vendor's licence may forbid any change to the others.
-        may_strip = stripping and component and path in component.sealed_by_edits
-        if path == policy.POLICY_PATH:
-            cut = (("trimmed", each) for each in planned.trimmed if each not in sandbox.trimmed)
-            target.write_bytes(policy.copied_text(sandbox.directory) + policy.text_of(cut))
-            files[path] = _describe_new(target, entry)
-        elif entry.is_stand_in and path not in sandbox.stand_ins:
-            target.write_bytes(stand_ins.build(sandbox, path))
-            files[path] = _describe_new(target, entry)
-        elif may_strip and strip(source, target):
-            if sha256_of(source) != entry.sha256:  # The new hash would hide the damage.
-                cause = "has changed since the manifest was written"
-                raise GpuSandboxError(source, cause, "Build or copy the sandbox again.")
-            files[path] = _describe_new(target, entry, strip=True)
-        else:
-            place_file(source, target, link=link)
+    files, written = dict(planned.files), dict[str, Future[str]]()
+    originals: dict[str, Future[str]] = {}
+    # The plugin comes first, so that it is hashed while the rest is copied.
+    with ThreadPoolExecutor() as pool:
+        for path in sorted(files, key=lambda path: path != sandbox.runtime.plugin):
+            source, target, entry = sandbox.directory / path, root / path, files[path]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            component = sandbox.component_of(path)
+            # Only a file that we edit anyway: a vendor's licence may forbid a change to the others.
+            may_strip = stripping and component and path in component.sealed_by_edits
+            if path == policy.POLICY_PATH:
+                cut = (("trimmed", each) for each in planned.trimmed if each not in sandbox.trimmed)
+                target.write_bytes(policy.copied_text(sandbox.directory) + policy.text_of(cut))
+            elif entry.is_stand_in and path not in sandbox.stand_ins:
+                target.write_bytes(stand_ins.build(sandbox, path))
+            elif may_strip and strip(source, target):
+                files[path] = dataclasses.replace(entry, edits=entry.edits | {"strip": True})
+                originals[path] = pool.submit(sha256_of, source)
+            else:
+                place_file(source, target, link=link)
+                continue
+            target.chmod(MODE)
+            written[path] = pool.submit(sha256_of, target)
+    for path, original in originals.items():
+        if original.result() != files[path].sha256:  # The new hash would hide the damage.
+            cause = "has changed since the manifest was written"
+            raise GpuSandboxError(
+                sandbox.directory / path, cause, "Build or copy the sandbox again."
+            )
+    for path, sha256 in written.items():
+        size = (root / path).stat().st_size
+        files[path] = dataclasses.replace(files[path], size=size, sha256=sha256.result())
     listed = dataclasses.replace(planned, files=files)
     (root / manifest.NAME).write_bytes(listed.to_bytes())
     (root / manifest.NAME).chmod(MODE)
     return listed
-
-
-def _describe_new(file: Path, entry: FileEntry, **edits: bool) -> FileEntry:
-    file.chmod(MODE)
-    size, sha256 = file.stat().st_size, sha256_of(file)
-    return dataclasses.replace(entry, size=size, sha256=sha256, edits=entry.edits | edits)
