@@ -370,10 +370,13 @@ def test_starlark_and_python_choose_the_same_components(with_tools):
 def test_traces_give_what_trim_gives(user, tmp_path):
     user.write()
     user.build()
-    trace = user.workspace.write("gpu/run.trace", "# gpu-sandbox trace 1\nlib/libnccl.so.2\n")
+    trace = user.workspace.write(
+        "gpu/run.trace", "lib/libnccl.so.2\nuncalled lib/libcudart.so.13\n"
+    )
     cli("trim", user.sandbox, "--trace", trace, "--out", tmp_path / "trimmed")
     user.write('components = ["nccl"], traces = ["run.trace"]')
     assert "lib/libpjrt_cuda.so" in user.build()["trimmed"]
+    assert b"trimmed to a stand-in" in (user.sandbox / "lib/libcudart.so.13").read_bytes()
     assert_same_tree(user.sandbox, tmp_path / "trimmed")
     trace.write_text("lib/libcublas.so.13")
     assert "run.trace: line 1 names 'lib/libcublas.so.13', which is not a file" in user.fails()

@@ -261,7 +261,7 @@ def test_real_hip_and_rocblas_load_among_decoys(debian, tmp_path, through_shim):
     assert re.fullmatch(r"0 507\d{5} 2\.47\.0\.\S*", answer)
     assert {path.parent for path in mapped} == {debian / "lib", glibc}
     unused = {path.name for path in {*(debian / "lib").glob("*.so*")} - mapped}
-    assert unused == {"libgpu_sandbox.so.0", "libgpu_sandbox_audit.so"}
+    assert unused == {"libgpu_sandbox.so.0", "libgpu_sandbox_audit.so", "libgpu_sandbox_trace.so"}
 
 
 @pytest.mark.wide

@@ -53,11 +53,11 @@ EXPORTED unsigned la_objopen(struct link_map *opened, Lmid_t space, uintptr_t *c
   if (!opened->l_name[0]) { /* The program. */
     loaded.dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
     loaded.dlpi_phnum = (Elf64_Half)getauxval(AT_PHNUM);
-  } else if (!strchr(opened->l_name, '/')) { /* The kernel's. */
-    return 0;
   } else if (read_segments(opened->l_name, &segments)) {
     loaded.dlpi_phdr = segments.headers;
     loaded.dlpi_phnum = (Elf64_Half)segments.count;
+  } else if (!strchr(opened->l_name, '/')) { /* The kernel's, which is no file. */
+    return 0;
   }
   if (dynamic_of(&loaded) != opened->l_ld || !examine(&loaded)) {
     job.table->is_incomplete = true;

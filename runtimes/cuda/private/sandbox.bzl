@@ -63,8 +63,8 @@ def cuda_sandbox(
       toolkit: The `name` of the `cuda.toolkit` to use. By default, the one with no name.
       seal: What the launcher seals unless told otherwise: `process`, the default, or `plugin`.
       traces: Files written by `gpu-sandbox run --trace`. Only the files that they name are kept,
-        with what those need and their licences, and the plugin is stripped. Each must name files of
-        the sandbox that the other attributes describe.
+        with what those need and their licences. A library that was never called gets a stand-in, and
+        the plugin is stripped. Each must name files of the sandbox that the other attributes describe.
       gpus: The GPUs that it must run on, such as `9.0`, `sm_90` or `H100`. The build fails for one
         that cannot run it. Each `gpu_test` and `gpu_binary` that uses it is held to them too.
       driver: The oldest driver of those machines, such as `580`, `580.65.06` or its CUDA, `13.0`.
