@@ -47,6 +47,7 @@ def test_every_report_names_it(full_sandbox, small):
         in cli("verify", "--hashes", small).stdout
     )
     assert "libcusparse.so.12  (stand-in)" in cli("show", small).stdout
+    assert f"{SPARSE} (a stand-in)" in cli("doctor", small, check=False).stdout
     assert "is a stand-in for" in cli("show", small, "--why", "cusparse").stdout
     assert f"{SPARSE} -> {SPARSE} (stand-in)" in cli("diff", full_sandbox, small).stdout
     assert (

@@ -33,7 +33,8 @@ def check(session: Session, sandbox: Sandbox, environ: Mapping[str, str]) -> Ite
             mapped.update(answer["mapped"])
             real = os.path.realpath(answer["path"])
             if real == os.path.realpath(root / "lib" / name) or not runtime.is_sealed(name):
-                yield Finding(name, "ok", answer["path"])
+                kind = " (a stand-in)" * (f"lib/{name}" in sandbox.stand_ins)
+                yield Finding(name, "ok", answer["path"] + kind)
             else:
                 remedy = f"To use the bundled one, take {stem(name)} out of GPU_SANDBOX_ALLOW."
                 yield Finding(name, "warning", answer["path"], remedy)
