@@ -96,6 +96,15 @@ COMPONENTS = {
         "headers_require": ["cuda_cccl", "cuda_crt"],
         "packages": {"12": ["nvidia-cuda-runtime-cu12"], "13": ["nvidia-cuda-runtime"]},
     },
+    "cuda_cuobjdump": {
+        "default": False,
+        "features": "listing and extracting the GPU code of a binary",
+        "headers": "",
+        "packages": {"13": ["nvidia-cuda-cuobjdump"]},  # From CUDA 13.2 on.
+        "requires": ["cuda_nvdisasm"],
+        "requires_tools": True,
+        "tools": ["bin/cuobjdump"],
+    },
     "cuda_cupti": {
         "families": ["libcheckpoint", "libcupti", "libnvperf_host", "libnvperf_target", "libpcsamplingutil"],
         "features": "GPU profiling",
@@ -124,6 +133,19 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-cuda-nvcc-cu12"], "13": ["nvidia-cuda-nvcc", "nvidia-nvvm"]},
         "tools": ["bin/nvlink", "bin/ptxas"],
     },
+    "cuda_nvdisasm": {
+        "default": False,
+        "features": "disassembling GPU code",
+        "headers": "",
+        "packages": {"13": ["nvidia-cuda-nvdisasm"]},  # From CUDA 13.2 on.
+        "requires_tools": True,
+        "tools": ["bin/nvdisasm"],
+    },
+    "cuda_nvml_dev": {
+        "default": False,
+        "features": "the header of NVML",
+        "packages": {"12": ["nvidia-nvml-dev-cu12"], "13": ["nvidia-nvml-dev"]},
+    },
     "cuda_nvrtc": {
         "exceptions": [{
             "files": ["lib/libnvrtc.alt.so*", "lib/libnvrtc.so*"],
@@ -142,6 +164,11 @@ COMPONENTS = {
         "features": "NVTX ranges from programs that link to it",
         "license": "Apache-2.0",
         "packages": {"12": ["nvidia-nvtx-cu12"], "13": ["nvidia-nvtx"]},
+    },
+    "cuda_profiler_api": {
+        "default": False,
+        "features": "the headers that start and stop a profiler",
+        "packages": {"12": ["nvidia-cuda-profiler-api-cu12"], "13": ["nvidia-cuda-profiler-api"]},
     },
     "cudnn": {
         "families": ["libcudnn", "libcudnn_*"],
@@ -432,6 +459,7 @@ COMPONENTS = {
         "packages": {"12": ["nvidia-libnvcomp-cu12"], "13": ["nvidia-libnvcomp-cu13"]},
     },
     "nvshmem": {
+        "development": {"libnvshmem_device.a": "lib64"},
         "exceptions": [
             {
                 "files": [

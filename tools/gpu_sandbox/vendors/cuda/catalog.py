@@ -121,8 +121,8 @@ class Catalog:
 
 
 def _extra_for(name: str) -> str:
-    """The toolkit's extras are named like components or wheels, less the prefixes."""
-    return re.sub(r"^(lib|nvidia-)?(cuda[-_])?|-cu\d+$", "", name)
+    """The toolkit's extras are named like components or wheels, less prefixes and suffixes."""
+    return re.sub(r"^(lib|nvidia-)?(cuda[-_])?|(_api|_dev|-cu\d+)$", "", name)
 
 
 def catalogs(runtime: Runtime) -> list[Catalog]:
