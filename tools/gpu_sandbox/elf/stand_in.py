@@ -5,7 +5,7 @@ It has no imports, relocations or constructors, so it works at any moment: in an
 """
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from gpu_sandbox.elf import constants as c
@@ -83,6 +83,30 @@ def build(original: StrPath, message: Callable[[str, bool], str | None]) -> byte
         versions = [(d.flags, d.number, dynamic.strings.get(d.names[0])) for d in definitions]
         texts = {each: message(each.name, each.is_variable) for each in _exports(dynamic)}
     messages = {each: encode(text) for each, text in texts.items() if text is not None}
+    return _library(machine, soname, needed, versions, messages)
+
+
+def functions_of(original: StrPath) -> list[str]:
+    """The names of the functions that a library exports."""
+    with open_image(original) as image:
+        return [each.name for each in _exports(Dynamic(image)) if not each.is_variable]
+
+
+def link_stub(machine: str, soname: str, functions: Iterable[str]) -> bytes:
+    """A library for the linker alone, with `functions` and no versions, for one of `MACHINES`."""
+    message = encode(f"This {soname} is only for linking. Use the real one.\n")
+    messages = {_Export(name, c.STB_GLOBAL, False, 1): message for name in sorted(functions)}
+    number = c.EM_AARCH64 if machine == "aarch64" else c.EM_X86_64
+    return _library(number, soname, [], [], messages)
+
+
+def _library(
+    machine: int,
+    soname: str | None,
+    needed: Sequence[str],
+    versions: Sequence[tuple[int, int, str]],
+    messages: dict[_Export, bytes],
+) -> bytes:
     buckets = max(len(messages) // 4, 1)
     exports = sorted(messages, key=lambda each: gnu_hash(each.name) % buckets)
     strings, code, symbols = _Strings(), bytearray(_STOP[machine]), [(0, 0, 0, 0, 0, 0)]
