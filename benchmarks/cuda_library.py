@@ -46,7 +46,7 @@ def main() -> None:
 
         bazel = [str(ROOT / "bazelw"), f"--output_base={scratch}/output"]
         flag = "--@rules_gpu_sandbox//runtimes/cuda:capabilities=" + ",".join(options.capabilities)
-        build = [*bazel, "build", "-c", "opt", flag, *TARGETS]
+        build = [*bazel, "build", "-c", "opt", "--output_groups=+device_link", flag, *TARGETS]
         try:
             subprocess.run(build, cwd=module, check=True)
             (nvcc,) = module.glob("bazel-out/*/bin/external/*/runtimes/cuda/toolkit/bin/nvcc")

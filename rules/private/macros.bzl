@@ -1,6 +1,6 @@
 """What macros share."""
 
-visibility(["//rules/private/files", "//rules/private/sandbox", "//runtimes/common", "//runtimes/rocm/private"])
+visibility(["//rules/private/files", "//rules/private/kernels", "//rules/private/sandbox", "//runtimes/common", "//runtimes/rocm/private"])
 
 _INHERITED = ["compatible_with", "exec_compatible_with", "features", "restricted_to", "target_compatible_with", "testonly"]
 

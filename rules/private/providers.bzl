@@ -1,6 +1,6 @@
 """What the sandbox rules tell each other."""
 
-visibility(["//rules/private/files", "//rules/private/kernels", "//rules/private/sandbox", "//tests/rules/shipping"])
+visibility(["//rules/private/files", "//rules/private/kernels", "//rules/private/sandbox", "//runtimes/cuda/private", "//tests/rules/shipping"])
 
 SandboxInfo = provider(
     doc = "An assembled sandbox.",

@@ -1,10 +1,11 @@
 """Runs CUDA C++ on an NVIDIA GPU, and counts the libraries that come from another CUDA.
 
-    PYTHONPATH=tools python -m scripts.cuda_cpp BAZEL_BIN SANDBOX
+    PYTHONPATH=tools python -m scripts.cuda_cpp BAZEL_BIN... SANDBOX
 
-BAZEL_BIN is where examples/cuda_cpp was built. SANDBOX has the plugin, cuda_compiler, nccl_ep and
-headers. Run it with a Python that has JAX and PyTorch; it needs g++, ninja and `unshare`. It exits
-with 1 unless every program is right and sealed.
+Each BAZEL_BIN is where examples/cuda_cpp or examples/cuda_rules was built. SANDBOX has the plugin
+and cuBLAS. If it also has cuda_compiler, nccl_ep and headers, its own nvcc is tried too; that needs
+PyTorch, g++, ninja and `unshare`. Run it with a Python that has JAX. It exits with 1 unless every
+program is right and sealed.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from gpu_sandbox.spec.components import load_runtime
 from scripts.gpu_check import ROOT, hiding, make_decoy, package_folders
 
 HERE = Path(__file__).resolve().parent
+LAUNCHER = "bin/gpu-sandbox-run"
 Command = Sequence[str | Path]
 
 
@@ -51,36 +53,52 @@ def check(title: str, command: Command, variables: Mapping[str, str], own: Seque
     return bool(result and cuda) and not (done.returncode or foreign or tool_runs)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("bazel_bin", type=Path)
-    parser.add_argument("sandbox", type=Path)
-    options = parser.parse_args()
-    built, sandbox = options.bazel_bin.resolve(), options.sandbox.resolve()
-    run: Command = [sandbox / "bin/gpu-sandbox-run", "--seal", "process", "--"]
+def examples(built: Path, sandbox: Path) -> dict[str, Command]:
+    """The commands of those examples that are in `built`."""
+    ffi: Command = [sys.executable, ROOT / "examples/cuda_cpp/jax_ffi/main.py"]
+    found: dict[str, Command] = {
+        name: [built / name / name, *([sandbox] if name == "pjrt" else [])]
+        for name in ("matmul", "device_link", "pjrt", "objects", "shared", "driver_api")
+        if (built / name / name).exists()
+    }
+    if (library := built / "jax_ffi/libscale_op.so").exists():
+        found["jax_ffi"] = [sandbox / LAUNCHER, "--", *ffi, library]
+    if not found:
+        sys.exit(f"{built}: has none of the examples' programs. Build them first.")
+    return found
+
+
+def with_own_nvcc(sandbox: Path) -> dict[str, Command]:
+    """The commands that compile with the sandbox's nvcc, while every other CUDA is hidden."""
     # pip's jax_plugins must stay: it has JAX's own CUDA kernels.
-    hidden: Command = [*hiding(package_folders("nvidia")), *run]
-    ffi = [ROOT / "examples/cuda_cpp/jax_ffi/main.py", built / "jax_ffi/libscale_op.so"]
+    hidden: Command = [*hiding(package_folders("nvidia")), sandbox / LAUNCHER, "--"]
     nvcc = [str(sandbox / "bin/nvcc"), "-arch=sm_90", str(HERE / "nccl_ep.cu"), "--cudart=shared"]
     libraries = ["-lnccl", "-lnccl_ep", "-Xlinker=--allow-shlib-undefined"]
     ep = shlex.join([*nvcc, *libraries, "-o", "ep"]) + " && ./ep"
+    return {
+        "PyTorch's inline extension": [*hidden, sys.executable, HERE / "torch_extension.py"],
+        "NCCL EP, one rank": [*hidden, "sh", "-c", ep],
+    }
 
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("bazel_bin", type=Path, nargs="+")
+    parser.add_argument("sandbox", type=Path)
+    options = parser.parse_args()
+    sandbox = options.sandbox.resolve()
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         decoys = shared | make_decoy(sandbox, Path(scratch, "decoy"))
-        programs: dict[str, tuple[Command, Mapping[str, str]]] = {
-            "`matmul`": ([built / "matmul/matmul"], decoys),
-            "`device_link`": ([built / "device_link/device_link"], decoys),
-            "`jax_ffi`": ([*run, sys.executable, *ffi], decoys),
-            "`pjrt`": ([built / "pjrt/pjrt", sandbox], decoys),
-            "PyTorch's inline extension": (
-                [*hidden, sys.executable, HERE / "torch_extension.py"],
-                shared,
-            ),
-            "NCCL EP, one rank": ([*hidden, "sh", "-c", ep], shared),
-        }
         print("| program | result | foreign libraries | runs of foreign tools |\n|---|---|---|---|")
-        rows = [pool.submit(check, name, *how, [built, sandbox]) for name, how in programs.items()]
+        rows = [
+            pool.submit(check, f"`{name}` of {built}", command, decoys, [built.resolve(), sandbox])
+            for built in options.bazel_bin
+            for name, command in examples(built.resolve(), sandbox).items()
+        ]
+        if (sandbox / "bin/nvcc").exists():
+            for name, command in with_own_nvcc(sandbox).items():
+                rows.append(pool.submit(check, name, command, shared, [sandbox]))
         return 0 if all(row.result() for row in rows) else 1
 
 

@@ -1,6 +1,5 @@
 """cuda_library and the link targets, in a copy of examples/cuda_cpp with more packages."""
 
-import json
 import os
 import re
 import shutil
@@ -8,58 +7,26 @@ import shutil
 import pytest
 
 from gpu_sandbox import elf
-from tests.support import ROOT, run, shared_library
+from tests.support import run, shared_library
+from tests.support.cuda import CUDA, NO_GPU, commands, copy_example, fetched, package
 
 pytestmark = [pytest.mark.bazel, pytest.mark.real]
 
-CUDA = "@rules_gpu_sandbox//runtimes/cuda"
-LOADS = """
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_shared_library", "cc_test")
-load("@rules_gpu_sandbox//rules:cuda_library.bzl", "cuda_library")
-"""
 OWN_COMPONENT = f"""
 cuda = use_extension("{CUDA}:extensions.bzl", "cuda")
 cuda.component(name = "libown", families = ["libown"], path = "own")
 """
-# The driver, should the machine have one, then shows no GPU.
-NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
 @pytest.fixture(scope="module")
 def module(workspace):
-    example = ROOT / "examples/cuda_cpp"
-    ignore = shutil.ignore_patterns(".bazel*", "bazel-*")
-    shutil.copytree(example, workspace.path, dirs_exist_ok=True, ignore=ignore)
-    text = (example / "MODULE.bazel").read_text()
-    workspace.write("MODULE.bazel", text.replace('"../.."', f'"{ROOT}"') + OWN_COMPONENT)
-    with open(workspace.path / ".bazelrc", "a") as file:
-        file.write(f"build {CUDA.replace('@', '--@')}:capabilities=9.0\n")
-    return workspace
-
-
-def package(module, name, build, **files):
-    """Write a package, and return the folder of its outputs. `a_cu` is the file a.cu."""
-    module.write(f"{name}/BUILD", LOADS + build)
-    for key, text in files.items():
-        module.write(f"{name}/{key.replace('_', '.')}", text)
-    return module.path / "bazel-bin" / name
-
-
-def commands(module, target, *flags):
-    """The words of each nvcc compilation of a target."""
-    found = module.bazel("aquery", "--output=jsonproto", *flags, f"mnemonic(CudaCompile, {target})")
-    return [action["arguments"] for action in json.loads(found.stdout)["actions"]]
+    return copy_example(workspace, "cuda_cpp", OWN_COMPONENT)
 
 
 def test_a_program_fetches_only_its_components_and_starts_sealed_with_no_driver(module, tmp_path):
     module.bazel("build", "//matmul")
-    fetched = {
-        re.split("[~+]", name)[-1].removesuffix("_x86_64")
-        for name in os.listdir(module.output_base / "external")
-        if name.endswith(("_x86_64", "_aarch64"))
-    }
-    compiler = {"cuda_cccl", "cuda_compiler", "cuda_crt", "cuda_nvcc"}
-    assert fetched == compiler | {"cuda_cudart", "libcublas"}
+    compiler = {"cuda_cccl", "cuda_compiler", "cuda_crt", "cuda_nvcc", "cuda_profiler_api"}
+    assert fetched(module) == compiler | {"cuda_cudart", "libcublas"}
 
     for name in ("libcudart.so.13", "libcublas.so.13", "libcublasLt.so.13"):
         shared_library(tmp_path / name)

@@ -125,7 +125,16 @@ def test_frameworks(example, tmp_path, monkeypatch):
     assert not list(tmp_path.glob("bin/frameworks.runfiles/*/site-packages/nvidia*"))
 
 
-# On the pinned Bazel, test_cuda_cpp.py and test_hip.py have these three.
+# On the pinned Bazel, cuda/, test_cuda_cpp.py and test_hip.py have these.
+@only_on_bazel_9
+def test_cuda_rules(example, tmp_path):
+    example("build", "//...", timeout=3600)
+    assert (
+        "CUDA"
+        in run(tmp_path / "bin/shared/shared", env={"CUDA_VISIBLE_DEVICES": ""}, code=1).stderr
+    )
+
+
 @only_on_bazel_9
 def test_cuda_cpp(example, tmp_path):
     example("build", "//...", timeout=3600)

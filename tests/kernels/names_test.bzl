@@ -16,6 +16,8 @@ _CASES = [
     (_read("80-REAL 86 90"), "8.0 8.6 9.0 | 8.6"),
     (_read("120 compute_75 12.0"), "7.5 12.0 | 7.5"),
     (_read("Hopper Ampere+ptx"), "8.0 8.6 8.8 9.0 | 8.8"),
+    (_read("compute_80:sm_80,sm_86;lto_90"), "8.0 8.6 9.0 | 8.0"),
+    ((parse(["LTO_90"], "13.0").lto, parse(["sm_90"], "13.0").lto), (True, False)),
     (_read("7.0"), "CUDA 13.0 cannot build 7.0 (Volta)."),
     (_read("volta"), "CUDA 13.0 cannot build volta (Volta)."),
     (_read("7.0 10.1", "12.9"), "7.0 10.1 | 7.0"),

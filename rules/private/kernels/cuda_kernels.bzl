@@ -6,14 +6,14 @@ load("//rules/private/python:tool.bzl", "TOOLCHAIN")
 load("//rules/private/sandbox:component.bzl", "path_in_package")
 load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "minimum_of", "parse_or_fail")
 load("//runtimes/cuda/private:capability_names.bzl", "sm_name")
-load(":embedded_kernels.bzl", "cc_arguments", "embed_kernels", "kernel_context")
-load(":nvcc.bzl", "NVCC_ATTRS", "compile_source", "host_compiler")
+load(":cuda_compile.bzl", "COMPILE_ATTRS", "CudaSourcesInfo", "compile_source", "cuda_compiler")
+load(":embedded_kernels.bzl", "embed_kernels", "kernel_context")
 
 visibility("//rules")
 
 def _cubins_and_ptx(ctx, context):
     """The capabilities for cubins and for PTX."""
-    listed = ctx.attr._flag[CudaCapabilitiesInfo] if ctx.attr.capabilities == ["flag"] else parse_or_fail(ctx.label, ctx.attr.capabilities)
+    listed = ctx.attr._capabilities[CudaCapabilitiesInfo] if ctx.attr.capabilities == ["flag"] else parse_or_fail(ctx.label, ctx.attr.capabilities)
     if ctx.attr.ptx == "lowest":
         ptx = listed.ptx
     else:
@@ -27,33 +27,35 @@ def _cubins_and_ptx(ctx, context):
 def _cuda_kernels_impl(ctx):
     context = kernel_context(ctx)
     capabilities, ptx = _cubins_and_ptx(ctx, context)
-    host = host_compiler(ctx, cc_arguments(ctx))
+    compiler = cuda_compiler(ctx, ctx.files.srcs, context)
 
     images = {source: {} for source in ctx.files.srcs}
     for source in ctx.files.srcs:
+        if source.is_directory:
+            fail("\n%s: %s in `srcs` is a directory, and the header must name each source. List the files." % (ctx.label, source.short_path))
         stem = path_in_package(source).removesuffix(".cu")
         for capability, kind, extension in [(each, "sm", "cubin") for each in capabilities] + [(each, "compute", "ptx") for each in ptx]:
             target = "%s_%s" % (kind, sm_name(capability))
             image = ctx.actions.declare_file("%s.images/%s.%s.%s" % (ctx.label.name, stem, target, extension))
-            flags = ["--" + extension, "-arch=" + target] + ctx.attr.copts
-            compile_source(ctx, host = host, context = context, flags = flags, source = source, output = image, variant = " for " + target)
-            images[source][image] = {"capability": capability, "is_ptx": extension == "ptx"}
-    return embed_kernels(ctx, "cuda", images)
+            is_ptx = extension == "ptx"
+            gpus = struct(capabilities = [] if is_ptx else [capability], ptx = [capability] if is_ptx else [], lto = False)
+            compile_source(ctx, compiler, source = source, output = image, kind = extension, gpus = gpus, variant = " for " + target)
+            images[source][image] = {"capability": capability, "is_ptx": is_ptx}
+    return embed_kernels(ctx, "cuda", images) + [CudaSourcesInfo(compiler = compiler, gpus = struct(capabilities = capabilities, ptx = ptx))]
 
 cuda_kernels = rule(
     implementation = _cuda_kernels_impl,
-    doc = """Compiles CUDA sources with the locked nvcc, and embeds the images in a C library.
+    doc = """Compiles CUDA sources with the locked CUDA, and embeds the images in a C library.
 
 The header `<name>.h` declares `<name>_<source>`, a `gpu_kernels`, for each source. Hand it to
 `gpu_kernels_load`. The library links with no CUDA library. The output group `images` has the
 `.cubin` and `.ptx` files.
 """,
-    attrs = NVCC_ATTRS | {
+    attrs = COMPILE_ATTRS | {
         "capabilities": attr.string_list(
             doc = "The capabilities to build cubins for. By default, those of `--//runtimes/cuda:capabilities`. `[]` builds PTX alone.",
             default = ["flag"],
         ),
-        "copts": attr.string_list(doc = "More flags for nvcc, one word each."),
         "deps": attr.label_list(doc = "C++ libraries whose headers the sources include.", providers = [CcInfo]),
         "hdrs": attr.label_list(doc = "Headers that the sources include.", allow_files = True),
         "ptx": attr.string(
@@ -66,4 +68,5 @@ The header `<name>.h` declares `<name>_<source>`, a `gpu_kernels`, for each sour
     fragments = ["cpp"],
     provides = [CcInfo],
     toolchains = [TOOLCHAIN] + use_cc_toolchain(),
+    _skylark_testable = True,  # For toolchain_flags.bzl.
 )

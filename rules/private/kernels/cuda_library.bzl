@@ -1,174 +1,217 @@
-"""The cuda_library rule."""
+"""The cuda_library and cuda_objects rules."""
 
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//rules/private/sandbox:component.bzl", "path_in_repository")
-load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "gencode_flags", "minimum_of", "parse_or_fail")
-load(":embedded_kernels.bzl", "archive", "cc_arguments", "kernel_context")
-load(":nvcc.bzl", "NVCC_ATTRS", "compile_source", "host_compiler", "run_nvcc")
+load("//runtimes/cuda/private:capabilities.bzl", "CudaCapabilitiesInfo", "at_least", "minimum_of", "parse_or_fail")
+load(":cuda_compile.bzl", "COMPILE_ATTRS", "CudaSourcesInfo", "compile_source", "cuda_compiler", "expand")
+load(":device_link.bzl", "DeviceCodeInfo", "device_code_aspect", "device_code_of", "device_link", "prebuilt_archives")
+load(":embedded_kernels.bzl", "archive", "cc_arguments")
 
 visibility("//rules")
 
 _SOURCES = [".cc", ".cpp", ".cu"]
-_HEADERS = [".cuh", ".h", ".hh", ".hpp", ".inc", ".inl"]
+_CPP_HEADERS = [".h", ".hh", ".hpp", ".inc", ".inl"]
 
-# rules_cuda turns these on for every target, and each has a feature that turns it off.
-_DEFAULT_FEATURES = {
-    "nvcc_extended_lambda": "--extended-lambda",
-    "nvcc_relaxed_constexpr": "--expt-relaxed-constexpr",
-}
-
-# nvcc's flags that the rule sets itself, by the attribute to use instead.
+# The flags that the rules set themselves, by the attribute to use instead.
 _RESERVED = {
     "archs": ["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"],
-    "rdc": ["-dc", "--device-c", "-dlink", "--device-link", "-rdc", "--relocatable-device-code"],
+    "rdc": ["-dc", "--device-c", "-dlink", "--device-link", "-fgpu-rdc", "-rdc", "--relocatable-device-code"],
 }
 
-_CudaLibraryInfo = provider(
-    doc = "What a cuda_library hands on to another, and not to C++ rules.",
-    fields = {
-        "defines": "A depset of its `defines` and those of its dependencies.",
-        "relocatable_objects": "A depset of the objects that a dependent's device link takes.",
-    },
-)
+_DefinesInfo = provider(doc = "The `defines` that reach CUDA rules, and not C++ rules.", fields = ["defines"])
 
-def _check_attributes(ctx):
-    for flag in ctx.attr.copts + ctx.attr.linkopts:
-        for attribute, reserved in _RESERVED.items():
-            if flag.partition("=")[0] in reserved:
-                fail("\n%s: cuda_library sets %s itself. Remove the flag, and use the attribute `%s`." % (ctx.label, flag, attribute))
-    for folder in ctx.attr.includes:
+def _compilation_context(ctx, cc, headers_in_srcs):
+    """Made by `cc_common.compile`, so that it has the module map that `layering_check` needs."""
+    folders = expand(ctx, "includes")
+    for folder in folders:
         if folder.startswith("/"):
             fail("\n%s: %r in `includes` is an absolute path. Name a folder relative to the package." % (ctx.label, folder))
 
-def _gencode(ctx, context):
-    # rules_cuda writes compute_80:sm_80,sm_86.
-    listed = parse_or_fail(ctx.label, [each.replace(":", ",") for each in ctx.attr.archs])
-    if not listed.capabilities:
-        listed = ctx.attr._flag[CudaCapabilitiesInfo]
-    return gencode_flags(*at_least(ctx.label, minimum_of(context), listed.capabilities, listed.ptx))
-
-def _compile_flags(ctx):
-    flags = ["--device-c" if ctx.attr.rdc else "--compile"]
-    flags += [flag for feature, flag in _DEFAULT_FEATURES.items() if feature not in ctx.disabled_features]
-    if "cuda_device_debug" in ctx.features:
-        flags.append("--device-debug")
-    elif ctx.var["COMPILATION_MODE"] == "dbg":
-        flags.append("--generate-line-info")
-
-    # An object records the name of a temporary file, which would otherwise hold the process ID.
-    flags.append("--objdir-as-tempdir")
-    return flags + ["-Xptxas=" + flag for flag in ctx.attr.ptxasopts] + ctx.attr.copts
-
-def _device_link(ctx, host, flags, objects):
-    """Declares the object that holds the linked device code of `objects`, and registers it."""
-    output = ctx.actions.declare_file("_objs/%s/device_link/%s.o" % (ctx.label.name, ctx.label.name.rpartition("/")[2]))
-    args = ctx.actions.args()
-
-    # --keep fixes the temporary files' names, as --objdir-as-tempdir does for a compilation.
-    args.add_all(["--device-link", "--keep", "--keep-dir", output.dirname, "--cudadevrt=none"] + flags)
-    inputs = depset([_device_runtime(ctx)], transitive = [objects])
-    args.add_all(inputs)
-    run_nvcc(
-        ctx,
-        host = host,
-        args = [args],
-        inputs = inputs,
-        output = output,
-        mnemonic = "CudaDeviceLink",
-        progress_message = "Linking the device code of %{label}",
+    # Bazel takes only the extensions that it knows for private headers.
+    private = [file for file in headers_in_srcs if "." + file.extension in _CPP_HEADERS and not file.is_directory]
+    context, _ = cc_common.compile(
+        name = ctx.label.name,
+        public_hdrs = ctx.files.hdrs + [file for file in headers_in_srcs if file not in private],
+        private_hdrs = private,
+        system_includes = [
+            "/".join([part for part in (root, ctx.label.workspace_root, ctx.label.package, folder) if part]) or "."
+            for folder in folders
+            for root in ("", ctx.bin_dir.path)
+        ],
+        defines = ctx.attr.host_defines,
+        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
+        **cc
     )
-    return output
+    return context
+
+def _gpus(ctx, compiler):
+    listed = parse_or_fail(ctx.label, ctx.attr.archs)
+    if not listed.capabilities:
+        listed = ctx.attr._capabilities[CudaCapabilitiesInfo]
+    capabilities, ptx = at_least(ctx.label, minimum_of(compiler.context), listed.capabilities, listed.ptx)
+    lto = listed.lto or compiler.wants_lto
+    if lto and compiler.dialect.name != "nvcc":
+        fail("\n%s: Only nvcc has device LTO. Remove -dlto or lto_, or build with --%s=nvcc." % (ctx.label, ctx.attr._compiler.label))
+    return struct(capabilities = capabilities, ptx = ptx, lto = lto, needs_rdc = listed.lto)
+
+def _prepare(ctx):
+    """What both rules start with."""
+    cc = cc_arguments(ctx)
+    sources = [file for file in ctx.files.srcs if file.is_directory or "." + file.extension in _SOURCES]
+    context = _compilation_context(ctx, cc, [file for file in ctx.files.srcs if file.is_directory or "." + file.extension not in _SOURCES])
+    defines = depset(ctx.attr.defines, transitive = [dep[_DefinesInfo].defines for dep in ctx.attr.deps if _DefinesInfo in dep])
+    own_defines = ['BAZEL_CURRENT_REPOSITORY="%s"' % ctx.label.workspace_name] + defines.to_list() + ctx.attr.local_defines + ctx.attr.host_local_defines
+    compiler = cuda_compiler(ctx, sources, context, own_defines)
+    for flag in compiler.copts + compiler.linkopts:
+        for attribute, reserved in _RESERVED.items():
+            if flag.partition("=")[0] in reserved:
+                fail("\n%s: The rule sets %s itself. Remove the flag, and use the attribute `%s`." % (ctx.label, flag, attribute))
+    return struct(below = device_code_of(ctx.attr.deps), cc = cc, compiler = compiler, defines = defines, gpus = _gpus(ctx, compiler), sources = sources)
+
+def _compile(ctx, target, kind):
+    """A struct of the `objects` of all sources, and the `notes` that gcov needs."""
+    objects, notes = [], []
+    for source in target.sources:
+        # nvcc lists its temporary files, which are named after the object, between commas.
+        path = "_objs/%s/%s%s.o" % (ctx.label.name, path_in_repository(source), ".rdc" if kind == "relocatable" else "")
+        output = (ctx.actions.declare_directory if source.is_directory else ctx.actions.declare_file)(path.replace(",", "_"))
+        notes += compile_source(ctx, target.compiler, source = source, output = output, kind = kind, gpus = target.gpus)
+        objects.append(output)
+    return struct(objects = tuple(objects), notes = tuple(notes))
+
+def _archived(ctx, target, suffix, objects, alwayslink, flags = [], inputs = []):
+    """A linker input with a static library of `objects`, if there are any."""
+    libraries = [archive(target.cc, ctx.label.name + suffix, objects, alwayslink)[1]] if objects else []
+    return cc_common.create_linker_input(owner = ctx.label, libraries = depset(libraries), user_link_flags = flags, additional_inputs = depset(inputs))
+
+def _files_of(linker_inputs):
+    return [library.pic_static_library or library.static_library for each in linker_inputs for library in each.libraries]
+
+def _providers(ctx, target, *, files, linker_inputs, notes):
+    # The runtime's headers count as this target's own, also for `layering_check`.
+    runtime = ctx.attr._runtime[CcInfo]
+    headers = cc_common.merge_cc_infos(direct_cc_infos = [CcInfo(compilation_context = target.compiler.context), runtime])
+    runfiles = [each[DefaultInfo].default_runfiles for each in ctx.attr.deps + ctx.attr.data + [ctx.attr._runtime]]
+    return [
+        DefaultInfo(files = depset(files), runfiles = ctx.runfiles(ctx.files.data).merge_all(runfiles)),
+        CcInfo(compilation_context = headers.compilation_context, linking_context = cc_common.create_linking_context(linker_inputs = linker_inputs)),
+        coverage_common.instrumented_files_info(ctx, source_attributes = ["hdrs", "srcs"], dependency_attributes = ["data", "deps"], metadata_files = notes),
+        CudaSourcesInfo(compiler = target.compiler, gpus = target.gpus),
+        _DefinesInfo(defines = target.defines),
+    ]
+
+def _linker_inputs_below(ctx):
+    return [dep[CcInfo].linking_context.linker_inputs for dep in ctx.attr.deps + [ctx.attr._runtime]]
+
+def _cuda_objects_impl(ctx):
+    # Only the form that a cuda_library takes is compiled.
+    target = _prepare(ctx)
+    whole, relocatable = _compile(ctx, target, "object"), _compile(ctx, target, "relocatable")
+    loose = [struct(
+        has_lto = target.gpus.lto,
+        linker_input = _archived(ctx, target, "", relocatable.objects, alwayslink = True),
+        relocatable = relocatable,
+        whole = whole,
+    )] if target.sources else []
+    below = target.below
+    return _providers(ctx, target, files = relocatable.objects, linker_inputs = depset(transitive = _linker_inputs_below(ctx), order = "topological"), notes = []) + [
+        DeviceCodeInfo(device_links = below.device_links, has_lto = below.has_lto, loose = depset(loose, transitive = [below.loose]), relocatable = below.relocatable),
+    ]
 
 def _device_runtime(ctx):
-    for file in ctx.files._cudart_files:
+    for file in ctx.files._static_libraries:
         if file.basename == "libcudadevrt.a":
             return file
     fail("\n%s: `rdc` needs libcudadevrt.a, which the component cuda_cudart lacks. Give the component an archive that has it." % ctx.label)
 
-def _cuda_library_impl(ctx):
-    _check_attributes(ctx)
-    cc = cc_arguments(ctx)
-    host = host_compiler(ctx, cc)
-    cuda_deps = [dep[_CudaLibraryInfo] for dep in ctx.attr.deps if _CudaLibraryInfo in dep]
-    defines = depset(ctx.attr.defines, transitive = [dep.defines for dep in cuda_deps])
-    sources = [file for file in ctx.files.srcs if "." + file.extension in _SOURCES]
-    context = kernel_context(
-        ctx,
-        private_headers = [file for file in ctx.files.srcs if file not in sources],
-        includes = ctx.attr.includes,
-        defines = ctx.attr.host_defines,
-    )
+def _library(ctx, links_dependencies):
+    target = _prepare(ctx)
+    below, loose = target.below, target.below.loose.to_list()
+    is_rdc = ctx.attr.rdc or target.gpus.needs_rdc
+    own = _compile(ctx, target, "relocatable" if is_rdc else "object")
+    parts = [own] + [each.relocatable if is_rdc else each.whole for each in loose]
+    objects = [file for part in parts for file in part.objects]
+    relocatable = depset(objects if is_rdc else [], transitive = [below.relocatable])
+    has_lto = below.has_lto or (is_rdc and any([target.gpus.lto] + [each.has_lto for each in loose]))
 
-    # One position-independent object serves programs and shared libraries alike.
-    common_flags = _gencode(ctx, context) + ["-Xcompiler=" + flag for flag in ["-fPIC"] + ctx.attr.host_copts]
-    own_defines = ['BAZEL_CURRENT_REPOSITORY="%s"' % ctx.label.workspace_name] + defines.to_list() + ctx.attr.local_defines + ctx.attr.host_local_defines
-    objects = []
-    for source in sources:
-        # nvcc lists its temporary files, which are named after the object, between commas.
-        output = ctx.actions.declare_file(("_objs/%s/%s.o" % (ctx.label.name, path_in_repository(source))).replace(",", "_"))
-        compile_source(ctx, host = host, context = context, flags = common_flags + _compile_flags(ctx), defines = own_defines, source = source, output = output)
-        objects.append(output)
-    relocatable = depset(objects if ctx.attr.rdc else [], transitive = [dep.relocatable_objects for dep in cuda_deps])
+    # A device link refers to every relocatable object, so those are always linked.
+    archived = own.objects if is_rdc else objects
+    code = _archived(ctx, target, "", archived, ctx.attr.alwayslink or is_rdc, expand(ctx, "host_linkopts"), ctx.files.additional_linker_inputs)
+    taken = [each.linker_input for each in loose] if is_rdc else []
+    after, linked = depset(transitive = _linker_inputs_below(ctx), order = "topological"), []
+    if is_rdc or (links_dependencies and relocatable):
+        # This link takes the place of those below it, which then never run. A program can still
+        # reach one by another path. So each is an archive, which the linker needs only the first of.
+        replaced = {each: None for each in below.device_links.to_list()}
+        kept = [each for each in after.to_list() if each not in replaced]
+        after, runtime = depset(kept, order = "topological"), _device_runtime(ctx)
+        gpus = struct(capabilities = target.gpus.capabilities, ptx = target.gpus.ptx, lto = has_lto)
+        output = device_link(ctx, target.compiler, gpus = gpus, objects = relocatable, archives = prebuilt_archives(kept) + [runtime])
 
-    # Each library with `rdc` links its dependencies' device code too, and a program must get that
-    # code once. So the objects are always linked, while the device link is in an archive of its
-    # own: the linker takes the first one, the outermost library's, and then needs no other.
-    libraries = [archive(cc, ctx.label.name, objects, ctx.attr.alwayslink or ctx.attr.rdc)[1]] if objects else []
-    runtime = []
-    if ctx.attr.rdc and relocatable:
-        linked = _device_link(ctx, host, common_flags + ctx.attr.linkopts, relocatable)
+        # With no relocatable objects before it, nothing would have referred to it yet.
+        alwayslink = not (is_rdc and own.objects)
 
-        # With no sources, nothing would refer to it before a dependency's own came up.
-        libraries.append(archive(cc, ctx.label.name + ".device_link", [linked], alwayslink = not objects)[1])
-        runtime.append(_device_runtime(ctx))
-    linker_input = cc_common.create_linker_input(
-        owner = ctx.label,
-        libraries = depset(libraries),
         # As a library, cc_shared_library would link all of the device runtime, used or not.
-        user_link_flags = [file.path for file in runtime] + ctx.attr.host_linkopts,
-        additional_inputs = depset(runtime),
-    )
-    own = CcInfo(compilation_context = context, linking_context = cc_common.create_linking_context(linker_inputs = depset([linker_input])))
-    deps = ctx.attr.deps + [ctx.attr._cudart]
-    return [
-        DefaultInfo(
-            files = depset([each.static_library or each.pic_static_library for each in libraries]),
-            runfiles = ctx.runfiles().merge_all([dep[DefaultInfo].default_runfiles for dep in deps]),
-        ),
-        cc_common.merge_cc_infos(direct_cc_infos = [own], cc_infos = [dep[CcInfo] for dep in deps]),
-        _CudaLibraryInfo(defines = defines, relocatable_objects = relocatable),
+        linked = [_archived(ctx, target, ".device_link", [output], alwayslink, [runtime.path], [runtime])]
+    return _providers(
+        ctx,
+        target,
+        # With sources, the device link is no default output: a dependent may hold what they call.
+        files = _files_of([code]) or _files_of(linked),
+        linker_inputs = depset([code] + linked + taken, transitive = [after], order = "topological"),
+        notes = [file for part in parts for file in part.notes],
+    ) + [
+        DeviceCodeInfo(device_links = depset(linked, transitive = [below.device_links]), has_lto = has_lto, loose = depset(), relocatable = relocatable),
+        OutputGroupInfo(device_link = _files_of(linked), objects = objects),
     ]
 
-cuda_library = rule(
-    implementation = _cuda_library_impl,
-    doc = """Compiles host and device code with the locked nvcc and the C++ toolchain.
+_OBJECTS_ATTRS = COMPILE_ATTRS | {
+    "archs": attr.string_list(doc = "The capabilities to build, instead of those of `--//runtimes/cuda:capabilities`."),
+    "data": attr.label_list(doc = "Files for the runfiles of each program that depends on it.", allow_files = True),
+    "defines": attr.string_list(doc = "Macros for this target and for each CUDA rule that depends on it."),
+    "deps": attr.label_list(doc = "CUDA and C++ libraries.", aspects = [device_code_aspect], providers = [CcInfo]),
+    "hdrs": attr.label_list(doc = "Headers that the sources and dependents include.", allow_files = True),
+    "host_copts": attr.string_list(doc = "More flags for the host compiler."),
+    "host_defines": attr.string_list(doc = "Macros for this target and for every dependent, C++ rules included."),
+    "host_local_defines": attr.string_list(doc = "The same as `local_defines`."),
+    "includes": attr.string_list(doc = "Folders of the package that this target and its dependents search for headers."),
+    "local_defines": attr.string_list(doc = "Macros for this target alone."),
+    "ptxasopts": attr.string_list(doc = "More flags for ptxas."),
+    "srcs": attr.label_list(doc = "Sources, each compiled as CUDA in an action of its own, and their private headers. A generated directory is one action.", allow_files = _SOURCES + _CPP_HEADERS + [".cuh"]),
+    "_runtime": attr.label(default = "//runtimes/cuda:runtime", providers = [CcInfo]),
+}
 
-C++ rules can depend on it, and get `//runtimes/cuda:cuda_cudart` with it. The attributes mean what
-they do in rules_cuda.
-""",
-    attrs = NVCC_ATTRS | {
-        "alwayslink": attr.bool(doc = "Links every object, even one that nothing refers to."),
-        "archs": attr.string_list(doc = "The capabilities to build, instead of those of `--//runtimes/cuda:capabilities`."),
-        "copts": attr.string_list(doc = "More flags for nvcc, one word each."),
-        "defines": attr.string_list(doc = "Macros for this target and for each `cuda_library` that depends on it."),
-        "deps": attr.label_list(doc = "CUDA and C++ libraries.", providers = [CcInfo]),
-        "hdrs": attr.label_list(doc = "Headers that the sources and dependents include.", allow_files = True),
-        "host_copts": attr.string_list(doc = "More flags for the host compiler, each passed with `-Xcompiler`."),
-        "host_defines": attr.string_list(doc = "Macros for this target and for every dependent, C++ rules included."),
-        "host_linkopts": attr.string_list(doc = "Flags for the link of each program that depends on it."),
-        "host_local_defines": attr.string_list(doc = "The same as `local_defines`."),
-        "includes": attr.string_list(doc = "Folders of the package that this target and its dependents search for headers."),
-        "linkopts": attr.string_list(doc = "More flags for nvcc's device link, which only `rdc` has."),
-        "local_defines": attr.string_list(doc = "Macros for this target alone."),
-        "ptxasopts": attr.string_list(doc = "More flags for ptxas, each passed with `-Xptxas`."),
-        "rdc": attr.bool(doc = "Lets device code call into other sources, and into `deps` that have `rdc` too."),
-        "srcs": attr.label_list(doc = "Sources, each compiled as CUDA in an action of its own, and their private headers.", allow_files = _SOURCES + _HEADERS),
-        "_cudart": attr.label(default = "//runtimes/cuda:cuda_cudart"),
-        "_cudart_files": attr.label(default = "@cuda_cudart//:header_files"),
-    },
-    fragments = ["cpp"],
-    provides = [CcInfo],
-    toolchains = use_cc_toolchain(),
-)
+LIBRARY_ATTRS = _OBJECTS_ATTRS | {
+    "additional_linker_inputs": attr.label_list(doc = "Files that `linkopts` or `host_linkopts` name with `$(location)`.", allow_files = True),
+    "alwayslink": attr.bool(doc = "Links every object, even one that nothing refers to."),
+    "host_linkopts": attr.string_list(doc = "Flags for the link of each program that depends on it."),
+    "linkopts": attr.string_list(doc = "More flags for nvcc's device link, which only `rdc` has."),
+    "rdc": attr.bool(doc = "Lets device code call into other sources, and links it with all relocatable device code in `deps`."),
+    "_static_libraries": attr.label(default = "@cuda_cudart//:static_libraries"),
+}
+
+def _rule(implementation, attrs, doc):
+    return rule(
+        implementation = implementation,
+        doc = doc,
+        attrs = attrs,
+        fragments = ["cpp"],
+        provides = [CcInfo],
+        toolchains = use_cc_toolchain(),
+        _skylark_testable = True,  # For toolchain_flags.bzl.
+    )
+
+cuda_objects = _rule(_cuda_objects_impl, _OBJECTS_ATTRS, """Compiles CUDA sources for a `cuda_library`, `cuda_binary` or `cuda_test` to link.
+
+The objects are relocatable if that target has `rdc`. C++ rules get only the headers.
+""")
+
+cuda_library = _rule(lambda ctx: _library(ctx, links_dependencies = False), LIBRARY_ATTRS, """Compiles host and device code with the locked CUDA and the C++ toolchain.
+
+C++ rules can depend on it, and get `//runtimes/cuda:runtime` with it. The output group `objects`
+has the object files, and `device_link` has the linked device code of `rdc`.
+""")
+
+cuda_program_library = _rule(lambda ctx: _library(ctx, links_dependencies = True), LIBRARY_ATTRS, "A `cuda_library` that links the device code of `deps` even without `rdc`.")

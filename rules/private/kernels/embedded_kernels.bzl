@@ -8,28 +8,10 @@ load("//rules/private/sandbox:component.bzl", "path_in_package")
 
 visibility("private")
 
-def kernel_context(ctx, private_headers = [], includes = [], defines = []):
-    """The compilation context of the rule's `hdrs` and `deps`.
-
-    Args:
-      ctx: The rule's context.
-      private_headers: More Files.
-      includes: Folders to search, relative to the package.
-      defines: Macros, as NAME or NAME=VALUE.
-
-    Returns:
-      A CompilationContext.
-    """
-
-    def in_both_roots(*parts):
-        return ["/".join([part for part in (root, ctx.label.workspace_root) + parts if part]) or "." for root in ("", ctx.bin_dir.path)]
-
-    own = cc_common.create_compilation_context(
-        headers = depset(ctx.files.hdrs + private_headers),
-        quote_includes = depset(in_both_roots()),
-        system_includes = depset([path for folder in includes for path in in_both_roots(ctx.label.package, folder)]),
-        defines = depset(defines),
-    )
+def kernel_context(ctx):
+    """The compilation context of the rule's `hdrs` and `deps`."""
+    roots = ["/".join([part for part in (root, ctx.label.workspace_root) if part]) or "." for root in ("", ctx.bin_dir.path)]
+    own = cc_common.create_compilation_context(headers = depset(ctx.files.hdrs), quote_includes = depset(roots))
     return cc_common.merge_compilation_contexts(compilation_contexts = [own] + [dep[CcInfo].compilation_context for dep in ctx.attr.deps])
 
 def cc_arguments(ctx):

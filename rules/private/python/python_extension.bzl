@@ -1,4 +1,7 @@
-"""@gpu_sandbox_python: the host's interpreter, with the locked packages that the tools import."""
+"""@gpu_sandbox_python, the host's interpreter, and the locked packages that the tools import.
+
+The packages have a repository of their own, since `bazel vendor` leaves out one that looks at the host.
+"""
 
 load("//rules/private/repo:repo_text.bzl", "write_file")
 load("//rules/private/repo:repo_tool.bzl", "SOURCE_ATTRS", "clean_up", "fetch_packages", "host_tools", "run_repo_tool")
@@ -16,6 +19,14 @@ print(json.dumps({"host": host, "path": sys.executable, "real": os.path.realpath
 _BUILD = """\
 exports_files(["bin/python3", "bin/local_python"])
 
+alias(
+    name = "packages",
+    actual = "@gpu_sandbox_packages//:packages",
+    visibility = ["//visibility:public"],
+)
+"""
+
+_PACKAGES_BUILD = """\
 filegroup(
     name = "packages",
     srcs = glob(["site/**"]),
@@ -56,10 +67,11 @@ def _find_python(rctx, hosts):
         ", ".join(hosts),
     ))
 
+def _read_lock(rctx):
+    return json.decode(rctx.read(Label("//tools:python_packages.json")))
+
 def _host_python_impl(rctx):
-    tools = host_tools(rctx, rctx.path("."))
-    lock = json.decode(rctx.read(Label("//tools:python_packages.json")))
-    python = _find_python(rctx, lock["hosts"].keys())
+    python = _find_python(rctx, _read_lock(rctx)["hosts"].keys())
 
     # Actions run this link: PATH there may name another Python, and an absolute path would be
     # part of their cache keys.
@@ -68,25 +80,33 @@ def _host_python_impl(rctx):
     if not rctx.attr.interpreter:
         rctx.watch(python["real"])
     write_file(rctx, "user_python.txt", python["path"])
-
-    packages = [dict(lock["files"][file], file = file) for file in lock["hosts"][python["host"]]]
-    run_repo_tool(rctx, tools, "install_wheels", {"into": "site", "wheels": fetch_packages(rctx, tools, packages)})
-    clean_up(rctx)
+    write_file(rctx, "host.txt", python["host"])
     rctx.file("BUILD.bazel", _BUILD, executable = False)
 
-_ATTRS = SOURCE_ATTRS | {
+def _packages_impl(rctx):
+    tools, lock = host_tools(rctx, site = rctx.path("site")), _read_lock(rctx)
+    host = rctx.read(Label("@gpu_sandbox_python//:host.txt"))
+    packages = [dict(lock["files"][file], file = file) for file in lock["hosts"][host]]
+    run_repo_tool(rctx, tools, "install_wheels", {"into": "site", "wheels": fetch_packages(rctx, tools, packages)})
+    clean_up(rctx)
+    rctx.file("BUILD.bazel", _PACKAGES_BUILD, executable = False)
+
+_INTERPRETER_ATTRS = {
     "interpreter": attr.label(
         doc = "A CPython executable that is a source file, such as one in a downloaded repository. By default `$GPU_SANDBOX_PYTHON`, else `python3` on PATH.",
     ),
 }
 
-_host_python = repository_rule(implementation = _host_python_impl, attrs = _ATTRS, configure = True)
+_host_python = repository_rule(implementation = _host_python_impl, attrs = _INTERPRETER_ATTRS, configure = True)
+
+_packages = repository_rule(implementation = _packages_impl, attrs = SOURCE_ATTRS)
 
 def _python_impl(mctx):
     tags = [tag for module in mctx.modules if module.is_root for tag in module.tags.host]
     if len(tags) > 1:
         fail("MODULE.bazel calls python.host more than once. Keep one call.")
-    _host_python(name = "gpu_sandbox_python", **{name: getattr(tag, name) for tag in tags for name in _ATTRS})
+    _host_python(name = "gpu_sandbox_python", **{name: getattr(tag, name) for tag in tags for name in _INTERPRETER_ATTRS})
+    _packages(name = "gpu_sandbox_packages", **{name: getattr(tag, name) for tag in tags for name in SOURCE_ATTRS})
     return mctx.extension_metadata(reproducible = True)
 
 python = module_extension(
@@ -95,7 +115,7 @@ python = module_extension(
     tag_classes = {
         "host": tag_class(
             doc = "Chooses the interpreter, and where its packages come from. Only the root module's call counts.",
-            attrs = _ATTRS,
+            attrs = SOURCE_ATTRS | _INTERPRETER_ATTRS,
         ),
     },
 )

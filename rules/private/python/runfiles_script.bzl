@@ -1,6 +1,6 @@
 """Writes an executable shell script that can find its runfiles."""
 
-visibility("//rules/private/sandbox")
+visibility(["//rules/private/kernels", "//rules/private/sandbox"])
 
 SCRIPT_ATTRS = {"_runfiles_header": attr.label(default = ":runfiles_header.sh", allow_single_file = True)}
 

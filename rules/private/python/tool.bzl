@@ -1,6 +1,6 @@
 """Runs one of the Python tools as an action."""
 
-visibility(["//rules/private/files", "//rules/private/kernels", "//rules/private/sandbox", "//runtimes/common"])
+visibility(["//rules/private/files", "//rules/private/kernels", "//rules/private/sandbox", "//runtimes/common", "//runtimes/cuda/private"])
 
 TOOLCHAIN = Label("//rules:python_toolchain_type")
 

@@ -15,20 +15,21 @@ SOURCE_ATTRS = {
     ),
 }
 
-def host_tools(rctx, python_repo = None):
+def host_tools(rctx, site = None):
     """Finds the tools. Call it before any slow work, since Bazel may restart the rule here.
 
     Args:
       rctx: The repository context.
-      python_repo: The root of @gpu_sandbox_python, as a path. Only that repository gives it.
+      site: The folder of the tools' packages, as a path. Only their own repository gives it.
 
     Returns:
       The value that `run_repo_tool` and `fetch_packages` take.
     """
-    python_repo = python_repo or rctx.path(Label("@gpu_sandbox_python//:BUILD.bazel")).dirname
+    python_repo = rctx.path(Label("@gpu_sandbox_python//:BUILD.bazel")).dirname
+    site = site or rctx.path(Label("@gpu_sandbox_packages//:BUILD.bazel")).dirname.get_child("site")
     launcher = rctx.path(Label("//tools:launch.py"))
     return struct(
-        command = [python_repo.get_child("bin/python3"), "-I", "-S", "-B", "-Xutf8", launcher, python_repo.get_child("site")],
+        command = [python_repo.get_child("bin/python3"), "-I", "-S", "-B", "-Xutf8", launcher, site],
         python_repo = python_repo,
     )
 

@@ -144,6 +144,9 @@ gpu_test = rule(
             default = "run",
             values = ["fail", "run", "skip"],
         ),
+        # `bazel coverage` looks for these two.
+        "_collect_cc_coverage": attr.label(default = "@bazel_tools//tools/test:collect_cc_coverage", cfg = "exec", executable = True),
+        "_lcov_merger": attr.label(default = configuration_field("coverage", "output_generator"), cfg = "exec", executable = True),
         "_require_gpu": attr.label(default = ":require_gpu.sh", allow_single_file = True),
     },
     test = True,

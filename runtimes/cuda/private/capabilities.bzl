@@ -13,6 +13,7 @@ CudaCapabilitiesInfo = provider(
         "capabilities": "Those to build cubins for, from the lowest, spelled as in `9.0a`.",
         "cuda_version": "The locked release, such as `13.0`.",
         "gencode": "nvcc's `-gencode` flags for the cubins and the PTX.",
+        "lto": "Whether one was written as `lto_90`, which asks for device LTO. `gencode` does not show it.",
         "ptx": "Those to build PTX for: any that were marked `+PTX`, else the lowest that is not marked `-real`.",
     },
 )
@@ -64,25 +65,25 @@ def minimum_of(compilation_context):
     found = [each.removeprefix(_MINIMUM) for each in compilation_context.defines.to_list() if each.startswith(_MINIMUM)]
     return max(found, key = order) if found else ""
 
-def gencode_flags(capabilities, ptx):
-    """nvcc's flags that build a cubin for each of `capabilities`, and PTX for each of `ptx`."""
+def gencode_flags(capabilities, ptx, code = "sm"):
+    """nvcc's flags that build a cubin, or other `code`, for each of `capabilities`, and PTX for each of `ptx`."""
     return [
         "-gencode=arch=compute_%s,code=%s_%s" % (sm_name(each), kind, sm_name(each))
-        for kind, listed in [("sm", capabilities), ("compute", ptx)]
+        for kind, listed in [(code, capabilities), ("compute", ptx)]
         for each in listed
     ]
 
-def _providers(capabilities, ptx):
+def _providers(capabilities, ptx, lto = False):
     gencode = gencode_flags(capabilities, ptx)
     return [
-        CudaCapabilitiesInfo(capabilities = capabilities, ptx = ptx, gencode = gencode, cuda_version = CUDA_VERSION),
+        CudaCapabilitiesInfo(capabilities = capabilities, ptx = ptx, lto = lto, gencode = gencode, cuda_version = CUDA_VERSION),
         platform_common.TemplateVariableInfo({"CUDA_GENCODE": " ".join(gencode)}),
     ]
 
 def _flag_impl(ctx):
     parsed = parse_or_fail("--%s" % ctx.label, ctx.build_setting_value)
     usual = default_capabilities(CUDA_VERSION)
-    return _providers(parsed.capabilities, parsed.ptx) if parsed.capabilities else _providers(usual, usual[:1])
+    return _providers(parsed.capabilities, parsed.ptx, parsed.lto) if parsed.capabilities else _providers(usual, usual[:1])
 
 capabilities_flag = rule(implementation = _flag_impl, build_setting = config.string_list(flag = True))
 

@@ -30,7 +30,7 @@ def _capabilities_named_by(word, cuda):
     named = [name for name, row in CAPABILITIES.items() if row["architecture"].lower() == word and not row.get("jetson")]
     if named:
         return [name for name in named if _is_supported(name, cuda)] or named
-    for prefix in ["compute_", "sm_", "sm"]:
+    for prefix in ["compute_", "lto_", "sm_", "sm"]:
         word = word.removeprefix(prefix)
     suffix = word[-1] if word.endswith(("a", "f")) else ""
     for name, row in CAPABILITIES.items():
@@ -46,11 +46,12 @@ def parse(items, cuda):
       cuda: The release that must support them, such as "13.0".
 
     Returns:
-      A struct of `capabilities`, `ptx` and `error`. `ptx` has those that are marked for PTX too,
-      else the lowest that is not marked `-real`. Both are sorted.
+      A struct of `capabilities`, `ptx`, `lto` and `error`. `ptx` has those that are marked for PTX
+      too, else the lowest that is not marked `-real`. Both are sorted. `lto` is whether any
+      starts with `lto_`.
     """
     text = " ".join(items)
-    for separator in ";,\t\r\n".elems():
+    for separator in ";,:\t\r\n".elems():
         text = text.replace(separator, " ")
     capabilities, ptx, not_real, errors = {}, {}, [], []
     for given in [word for word in text.split(" ") if word]:
@@ -69,4 +70,4 @@ def parse(items, cuda):
     if errors:
         every = [name + suffix for name, row in CAPABILITIES.items() for suffix in ["", "f", "a"] if not suffix or suffix in row]
         errors.append("Choose from %s, or lock another CUDA." % ", ".join([name for name in every if _is_supported(name, cuda)]))
-    return struct(capabilities = sorted(capabilities, key = order), ptx = sorted(ptx, key = order) or sorted(not_real, key = order)[:1], error = " ".join(errors))
+    return struct(capabilities = sorted(capabilities, key = order), ptx = sorted(ptx, key = order) or sorted(not_real, key = order)[:1], lto = "lto_" in text.lower(), error = " ".join(errors))

@@ -49,7 +49,7 @@ def _toolkit_repositories(mctx, toolkit_name, toolkit):
     } | supplied_sources(mctx, toolkit_name)
     for name, _ in sources:
         if name not in table:
-            fail("\ncuda.component: %s To declare a new one, give its `families`." % unknown_component(table, name))
+            fail("\ncuda.component: %s To declare a new one, give its `families`. If it has only headers, give `headers = \"include\"`." % unknown_component(table, name))
 
     hubs = {name: toolkit_name + "_" + name if toolkit_name else name for name in table}
     for name, hub in hubs.items():
@@ -63,8 +63,11 @@ def _toolkit_repositories(mctx, toolkit_name, toolkit):
                 **sources[name, architecture]
             )
         missing = "The lock of CUDA %s has no %s for this platform. Name a folder or archive that has it with cuda.component(name = %r, ...), or choose another lock." % (lock["version"], name, name)
+        included = table[name].get("headers_require", [])
+        if name == "cuda_cudart" and [each for each, _ in sources if each == "cuda_profiler_api"]:
+            included = included + ["cuda_profiler_api"]
         text_repository(name = hub, files = {
-            "BUILD.bazel": call_macro(TARGETS_BZL, "hub_targets", name = name, hubs = hubs, missing = missing, repositories = repositories),
+            "BUILD.bazel": call_macro(TARGETS_BZL, "hub_targets", name = name, missing = missing, repositories = repositories, included = [hubs[each] for each in included]),
         })
     return {
         "declared": declared,
@@ -88,11 +91,13 @@ def _cuda_impl(mctx):
         "BUILD.bazel": 'exports_files(["lock.bzl"])\n',
         "lock.bzl": _LOCK_BZL.format(toolkits = repr(json.encode(toolkits))),
     })
+    if "cuda" not in toolkits[""]["repositories"]:  # A declared component may have that name.
+        text_repository(name = "cuda", files = {"BUILD.bazel": call_macro(Label(":rules_cuda_names.bzl"), "rules_cuda_names")})
     return mctx.extension_metadata(reproducible = True)
 
 cuda = module_extension(
     implementation = _cuda_impl,
-    doc = """Makes a repository for each CUDA component, such as `@cudnn`.
+    doc = """Makes a repository for each CUDA component, such as `@cudnn`, and `@cuda` with rules_cuda's target names.
 
 Nothing is downloaded until a target needs it, and then only for the target platform.
 """,

@@ -13,6 +13,7 @@ _DECLARING_ATTRS = {
     "data": attr.string_list(doc = "For a new component: its data files, as paths in the sandbox or patterns of them."),
     "families": attr.string_list(doc = "For a new component: its libraries, such as `libfoo` or `libfoo_*`. They never come from the host."),
     "features": attr.string(doc = "For a new component: what it is needed for, as messages should say it."),
+    "headers": attr.string(doc = "For a new component: the folder that holds its headers. By default, `include`."),
     "host_loads": attr.string_dict(doc = "For a new component: each library that it may open from the host, as a pattern, with the reason."),
     "libraries": attr.string_list(doc = "For a new component: the files to take, such as `libfoo.so*`. By default, those of its families."),
     "license": attr.string(doc = "For a new component: its licence, as an SPDX expression."),

@@ -7,19 +7,22 @@ load("//rules/private/sandbox:component.bzl", "unavailable", "unpacked_component
 load("//rules/private/sandbox:sandbox.bzl", "by_architecture")
 load("//runtimes/cuda:components.bzl", "COMPONENTS")
 load("//runtimes/cuda:zlib.bzl", "ZLIB_COPTS", "ZLIB_LINKOPTS", "ZLIB_UNITS")
+load(":deferred.bzl", "deferred", "deferred_headers", "deferred_tool", "reachable")
+load(":exported.bzl", "exported")
 
 visibility("public")  # The BUILD files of generated repositories load it.
 
 _PUBLIC = ["//visibility:public"]
 
-_FILES = {"cuda_nvcc": {
-    "libdevice": "nvvm/libdevice/libdevice.10.bc",
-    "nvlink": "bin/nvlink",
-    "ptxas": "bin/ptxas",
-}}
+_FILES = {
+    "cuda_compiler": {"cicc": "nvvm/bin/cicc", "fatbinary": "bin/fatbinary", "link.stub": "bin/crt/link.stub"},
+    "cuda_cuobjdump": {"cuobjdump": "bin/cuobjdump"},
+    "cuda_nvcc": {"libdevice": "nvvm/libdevice/libdevice.10.bc", "nvlink": "bin/nvlink", "ptxas": "bin/ptxas"},
+    "cuda_nvdisasm": {"nvdisasm": "bin/nvdisasm"},
+}
 
 def _target_names(name):
-    return [name, "component", "header_files", "headers", "licenses", "so_files"] + _FILES.get(name, {}).keys()
+    return [name, "all_files", "component", "header_files", "headers", "licenses", "so_files", "static_libraries"] + _FILES.get(name, {}).keys()
 
 def _zlib():
     old_glibc = Label("//runtimes/common:old_glibc.h")
@@ -57,9 +60,11 @@ def unpacked_targets(name, found):
     native.exports_files([path for paths in files.values() for path in paths if path not in compiled])
     groups = {
         name: files["runtime"] + files["tool"],
+        "all_files": [path for paths in files.values() for path in paths],
         "header_files": files["header"],
         "licenses": files["license"],
         "so_files": found["libraries"] + compiled,
+        "static_libraries": [path for path in files["header"] if path.endswith(".a")],
     }
     for target, srcs in groups.items():
         native.filegroup(name = target, srcs = srcs, visibility = _PUBLIC)
@@ -75,23 +80,26 @@ def unpacked_targets(name, found):
         includes = ["include"] + (["include/cccl"] if name == "cuda_cccl" else []),
         visibility = _PUBLIC,
     )
+    for target in _target_names(name):
+        reachable(name = target + ".reachable", actual = target, tags = ["manual"], visibility = _PUBLIC)
 
-def hub_targets(name, hubs, repositories, missing):
-    """Aliases that pick a component's repository by platform, so that only that one is fetched.
+def hub_targets(name, repositories, missing, included):
+    """Targets that pick a component's repository by platform, so that only that one is fetched.
 
     Args:
       name: The component.
-      hubs: Each component of this toolkit, to its repository.
       repositories: Architecture to repository, for those that have the component.
       missing: What to say on the others.
+      included: The repositories of the components whose headers go with its own.
     """
-    unavailable(name = "missing", message = missing, tags = ["manual"])
+    unavailable(name = "missing", message = missing, tags = ["manual"], visibility = _PUBLIC)
     for target in _target_names(name):
         actual = {
-            each: "@%s//:%s" % (repositories[each], target) if each in repositories else ":missing"
+            each: str(native.package_relative_label("@%s//:%s.reachable" % (repositories[each], target) if each in repositories else ":missing"))
             for each in ["x86_64", "aarch64"]
         }
-        native.alias(name = target, actual = by_architecture(**actual), visibility = _PUBLIC)
+        is_tool = _FILES.get(name, {}).get(target) in COMPONENTS.get(name, {}).get("tools", [])
+        kind = deferred_headers if target == "headers" else deferred_tool if is_tool else deferred
+        kind(name = target, actual = by_architecture(**actual), visibility = _PUBLIC)
     if name == "cuda_cudart":
-        included = ["@%s//:headers" % hubs[each] for each in COMPONENTS[name]["headers_require"]]
-        cc_library(name = "cuda", deps = [":headers"] + included, visibility = _PUBLIC)
+        exported(name = "cuda", deps = [":headers"] + ["@%s//:headers" % each for each in included], visibility = _PUBLIC)

@@ -1,0 +1,1 @@
+"""The CUDA rules. As a package, these files share one Bazel server."""
