@@ -15,8 +15,9 @@ def declared_functions(header: str, prefix: str) -> set[str]:
     text, name = _COMMENT.sub(" ", header), rf"{prefix}[A-Z]\w*"
     found = {*re.findall(rf"\b(?:CUDAAPI|DECLDIR)[\s*]+(?:char[\s*]+)?({name})\s*\(", text)}
     # A macro maps a name to its newest version, and to the one with a stream for each thread.
-    for suffix, target in re.findall(
-        rf"#\s*define\s+{name}[\s\\]+(?:__CUDA_API_(PTDS|PTSZ)\(\s*)?({name})", text
+    for macro, suffix, target in re.findall(
+        rf"#\s*define\s+({name})[\s\\]+(?:__CUDA_API_(PTDS|PTSZ)\(\s*)?({name})", text
     ):
-        found |= {target, f"{target}_{suffix.lower()}".rstrip("_")}
+        if found & {macro, target}:
+            found |= {target, f"{target}_{suffix.lower()}".rstrip("_")}
     return found
