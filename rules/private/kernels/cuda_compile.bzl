@@ -53,6 +53,16 @@ def _host_words(ctx, text):
         words += [word] if word.startswith(("-D", "-Wa,", "-Wl,", "-Wp,")) else [first] + ["-" + each for each in rest]
     return words
 
+def _declared(ctx, cc_toolchain, headers):
+    """The list of all that a source may include, for undeclared.awk."""
+    lines = ctx.actions.args()
+    lines.set_param_file_format("multiline")
+    lines.add_all([ctx.file._toolkit.path] + cc_toolchain.built_in_include_directories, format_each = "%s/")
+    lines.add_all(depset(transitive = [headers, cc_toolchain.all_files]), expand_directories = False)
+    file = ctx.actions.declare_file("_objs/%s.flags/declared.txt" % ctx.label.name)
+    ctx.actions.write(file, lines)
+    return file
+
 def cuda_compiler(ctx, sources, context, defines = []):
     """All that the compilations of one target share.
 
@@ -71,15 +81,18 @@ def cuda_compiler(ctx, sources, context, defines = []):
         fail("\n%s: --%s=clang takes clang from the C++ toolchain, whose compiler is %s. Choose a clang with --repo_env=CC=clang or --extra_toolchains." % (ctx.label, ctx.attr._compiler.label, host.compiler))
     copts = ctx.attr._copts[FlagInfo].value + expand(ctx, "copts")
     linkopts = expand(ctx, "linkopts")
+    headers = depset(ctx.files.additional_compiler_inputs + ctx.files._clang_headers, transitive = [context.headers])
     return struct(
         builtin_folders = host.cc_toolchain.built_in_include_directories,
         clang_headers = ctx.files._clang_headers,
         context = context,
         copts = [flag for flag in copts if flag not in _LTO_FLAGS],
+        declared = _declared(ctx, host.cc_toolchain, headers),
         defines = defines,
         dialect = CLANG if is_clang else NVCC,
         disabled_features = ctx.disabled_features,
         features = ctx.features,
+        headers = headers,
         host = host,
         host_copts = [word for text in ctx.attr._host_copts[FlagInfo].value + expand(ctx, "host_copts") for word in _host_words(ctx, text)],
         is_dbg = ctx.var["COMPILATION_MODE"] == "dbg",
@@ -151,22 +164,15 @@ def compile_source(ctx, compiler, *, source, output, kind, gpus, variant = ""):
     Returns:
       A list of the Files that gcov needs.
     """
-    dialect, context = compiler.dialect, compiler.context
+    dialect = compiler.dialect
     dialect.check_path(source.path)
     toolchain_flags = compiler.host.flags[source]
     has_notes = kind in ("object", "relocatable") and not source.is_directory and ctx.configuration.coverage_enabled
     has_notes = has_notes and ("--coverage" in toolchain_flags or "-ftest-coverage" in toolchain_flags)
     notes = [ctx.actions.declare_file(output.basename.removesuffix(".o") + ".gcno", sibling = output)] if has_notes else []
-    inputs = depset([source] + ctx.files.additional_compiler_inputs + compiler.clang_headers, transitive = [context.headers])
-
-    declared = ctx.actions.args()
-    declared.use_param_file("%s", use_always = True)
-    declared.set_param_file_format("multiline")
-    declared.add_all([compiler.toolkit.path] + compiler.builtin_folders, format_each = "%s/")
-    declared.add_all(depset(transitive = [inputs, compiler.host.cc_toolchain.all_files]))
 
     args = ctx.actions.args()
-    args.add(source.path)
+    args.add_all([compiler.declared.path, source.path])
     for flag, values, quote in source_flags(compiler, dialect):
         args.add_all(values, before_each = flag, map_each = quote)
     args.add_all(dialect.flags(compiler, toolchain_flags, kind, gpus))
@@ -174,8 +180,8 @@ def compile_source(ctx, compiler, *, source, output, kind, gpus, variant = ""):
         ctx,
         compiler,
         step = dialect.name,
-        args = [declared, args],
-        inputs = inputs,
+        args = [args],
+        inputs = depset([source, compiler.declared], transitive = [compiler.headers]),
         outputs = [output] + notes,
         env = {"SEED": str(hash(output.short_path) & 0x7FFFFFFF), "SEED_FLAGS": " ".join(dialect.seed_flags)},
         mnemonic = "CudaCompile",

@@ -52,7 +52,7 @@ compile() {
   fi
 
   # Outside Bazel's sandbox such a file can be read, and a change to it would go unnoticed.
-  undeclared=$(LC_ALL=C awk -v step="$step" -f "${BASH_SOURCE[0]%/*}/undeclared.awk" "$declared" "$included") || exit
+  undeclared=$(LC_ALL=C awk -v step="$step" -f "${BASH_SOURCE[0]%/*}/undeclared.awk" <(cat "$declared" - <<<"$source") "$included") || exit
   rm "$included"
   [[ -z $undeclared ]] && return
   printf '%s includes files that its target does not declare:\n%s\nAdd them to hdrs or srcs, or add their library to deps.\n' "$source" "$undeclared" >&2

@@ -42,7 +42,7 @@ $0 == "" || $0 in known { next }
   sub(/^\/proc\/self\/cwd\//, "", path)
   for (folder in folders) if (index(path, folder) == 1) next
 
-  # A source directory is declared by its own name.
+  # A directory of sources or outputs is declared by its own name.
   for (folder = path; sub(/\/[^\/]*$/, "", folder);) if (folder in known) next
   if (path == $0 || !(path in known)) print "  " path
   known[path]
