@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from tests.rocm import builders, same_as_debian
+from tests.rocm import builders
 from tests.rocm.builders import listing, unbundled
-from tests.rocm.generated import contents, kernels_by_gpu, names_in_index
+from tests.rocm.generated import contents, kernels_by_gpu, launches, names_in_index
 from tests.support import ROOT, cli, run, shared_library
 
 pytestmark = [pytest.mark.bazel, pytest.mark.real]
@@ -209,10 +209,14 @@ def test_two_clean_builds_give_the_same_bytes(workspace):
 
 
 @pytest.mark.wide
-def test_single_precision_for_gfx1030_equals_debians(workspace, tmp_path):
-    """It takes some eight minutes of CPU time."""
-    box = 'rocm_sandbox(name = "box", tensile = ":k")'
-    ours = library(workspace, "sgemm", box, gpu_targets=["gfx1030"], data_types=["f32"])
-    workspace.bazel("build", "//sgemm:k", "//sgemm:box", timeout=3600)
-    (rocm,) = workspace.output_base.glob("external/*rocm_debian")
-    same_as_debian.check(ours, ours.with_name("box"), rocm, tmp_path)
+def test_the_real_rocblas_launches_the_examples_kernels_on_a_fake_hip(workspace, tmp_path):
+    workspace.bazel("build", "//:rocm")
+    box = workspace.path / "bazel-bin/rocm"
+    problems = [("NN", 1024, 1024, 1024), ("NN", 64, 64, 4096), ("TT", 64, 64, 64)]
+    asked = launches(box / "lib", box / "include", problems, tmp_path)
+    large, split, *_ = names_in_index(box / FOLDER)
+    assert [line.split()[1].removesuffix(".kd") for line in asked] == [
+        *(large, "0"),
+        *("Cijk_S", split, "0"),
+        "2",  # rocblas_status_not_implemented
+    ]

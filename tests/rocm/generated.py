@@ -1,7 +1,9 @@
-"""Reads a folder of Tensile's kernels with LLVM's tools and msgpack, and none of our own readers."""
+"""Reads a folder of Tensile's kernels with LLVM's tools, msgpack and rocBLAS, not with our readers."""
 
+import itertools
 import re
 
+from tests.rocm import real
 from tests.rocm.builders import decoded
 from tests.support import ROOT, run
 
@@ -31,3 +33,15 @@ def kernels_by_gpu(folder):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def launches(lib, include, problems, scratch, **env):
+    """What the real rocBLAS in `lib` asks of a fake HIP runtime, for products on a gfx1030."""
+    glibc = scratch / "glibc/usr/lib/x86_64-linux-gnu"
+    if not glibc.exists():
+        real.current(scratch / "glibc", "trixie", "libc6", "libgcc-s1", "libstdc++6")
+    flags = ["-rdynamic", "-D__HIP_PLATFORM_AMD__", f"-I{include}"]
+    run("gcc", *flags, ROOT / "tests/rocm/gemm_on_fake_hip.c", "-o", scratch / "gemm")
+    start = [glibc / "ld-linux-x86-64.so.2", "--library-path", f"{glibc}:{lib}", scratch / "gemm"]
+    arguments = [lib / "librocblas.so.0", "gfx1030", *itertools.chain(*problems)]
+    return run(*start, *arguments, env=env).stdout.splitlines()
