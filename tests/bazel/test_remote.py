@@ -149,3 +149,20 @@ def test_the_whole_sandbox(user, engine, tmp_path):
     assert_remote_equals_local(
         user, engine, tmp_path / "log", ["//:sandbox", "//:layers", "//:kernel"]
     )
+
+
+@pytest.mark.wide
+def test_tensiles_kernels(user, engine):
+    user.write("tensile/BUILD", (ROOT / "examples/tensile/BUILD.bazel").read_text())
+    user.write("tensile/tuned.yaml", (ROOT / "examples/tensile/tuned.yaml").read_text())
+
+    def build(*flags):
+        user.bazel("clean")
+        said = user.bazel("build", HERMETIC, *flags, "//tensile:kernels").stderr
+        files = (user.path / "bazel-bin/tensile/kernels").iterdir()
+        return said, {file.name: file.read_bytes() for file in files}
+
+    # The compiler has thousands of files, and this small engine refuses so many uploads at once.
+    said, on_worker = build(*remote(engine), "--remote_max_connections=1", "--remote_retries=20")
+    assert " 4 remote" in said
+    assert len(on_worker) == 4 and on_worker == build()[1]
