@@ -17,7 +17,7 @@ from gpu_sandbox.vendors.rocm.generator import source
 from tests.rocm.builders import decoded, put
 from tests.rocm.generated import EXAMPLE, contents, kernels_by_gpu, names_in_index
 from tests.rocm.real import DOWNLOADS
-from tests.support import ROOT, run
+from tests.support import ROOT, cli, run
 
 real = pytest.mark.real
 TEXT = EXAMPLE.read_text()
@@ -188,6 +188,9 @@ def test_a_file_serves_its_own_gpu_and_a_fallback_serves_all(build, root):
         "gfx1030": set(names),
     }
     assert re.fullmatch(r".*//lib leaves out \S+/other.yaml, which is for gfx1100\n", notes)
+    pruned = out.with_name("pruned")
+    cli("prune", out, "--out", pruned, "--gpu-targets", "gfx1010")
+    assert kernels_by_gpu(pruned) == {"gfx1010": set(names_in_index(pruned))}
 
 
 @real

@@ -74,8 +74,7 @@ def test_the_names_are_debians(ours, debians):
     reached = {int(number) for number in re.findall(r"'index': (\d+), 'speed'", tables)}
     expected = {name for n, name in single.items() if n in reached or "_ISA1030_" in name}
     names = set(names_in_index(ours))
-    print(len(names), "kernels, and Debian has", len(expected))
-    assert len(expected) > 1500 and expected <= names <= set(single.values())
+    assert len(expected) > 1500 and names == expected
     assert kernels_by_gpu(ours) == {"gfx1030": {*names, "Cijk_S", "Cijk_S_GB"}}
 
 
