@@ -1,6 +1,7 @@
 """Decides every file of a sandbox and writes its manifest, for Bazel and `assemble` alike."""
 
 import dataclasses
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,7 +75,9 @@ def plan(spec: Spec, parts: Sequence[Part], generated: Path) -> dict[str, str]:
             elif file.role != "header":  # Components from one toolkit folder all bring its headers.
                 owner = chosen[path][0].name
                 raise _clash(path, f"a file of {owner}", f"{file.source} of {part.name}")
-    listing = _write(generated, manifest.NAME, _describe(spec, chosen).to_bytes(), "runtime")
+    listing = write_generated(
+        generated, manifest.NAME, _describe(spec, chosen).to_bytes(), "runtime"
+    )
     return {path: file.source for path, (_, file) in chosen.items()} | {
         manifest.NAME: listing.source
     }
@@ -95,7 +98,7 @@ def _wanted_files(spec: Spec, part: Part) -> Part:
 
 def _with_generated_files(spec: Spec, part: Part, generated: Path) -> Part:
     files = {
-        path: _write(generated, path, contents, role)
+        path: write_generated(generated, path, contents, role)
         for path, role, contents in _generated_files(spec, part)
     }
     return dataclasses.replace(part, files=part.files | files)
@@ -112,13 +115,17 @@ def _generated_files(spec: Spec, part: Part) -> Iterator[tuple[str, str, bytes]]
     if component and component.lacks_apache_license and part.packages:
         yield f"licenses/{part.name}/LICENSE-Apache-2.0", "license", apache_license().read_bytes()
     if component and spec.runtime.link_dir and component.headers and part.name in spec.with_headers:
-        # `-lcublas` needs a libcublas.so. A sandbox has no links, so a linker script stands in.
-        for path in sorted(filter(names.is_bundled_library, part.files)):  # The newest wins.
-            script = f'INPUT("../{path}")\n'.encode()
-            yield f"{spec.runtime.link_dir}/{names.stem(path)}.so", "header", script
+        yield from link_scripts(part, spec.runtime.link_dir)
 
 
-def _write(generated: Path, path: str, contents: bytes, role: str) -> PartFile:
+def link_scripts(part: Part, folder: str) -> Iterator[tuple[str, str, bytes]]:
+    """`-lcublas` needs a libcublas.so. A sandbox has no links, so a linker script stands in."""
+    for path in sorted(filter(names.is_bundled_library, part.files)):  # The newest wins.
+        script = f'INPUT("{posixpath.relpath(path, folder)}")\n'.encode()
+        yield f"{folder}/{names.stem(path)}.so", "header", script
+
+
+def write_generated(generated: Path, path: str, contents: bytes, role: str) -> PartFile:
     (generated / path).parent.mkdir(parents=True, exist_ok=True)
     (generated / path).write_bytes(contents)
     return PartFile(str(generated / path), role)

@@ -11,7 +11,7 @@ from pathlib import Path
 from gpu_sandbox.assembly import store
 from gpu_sandbox.assembly.build import Progress, Sources, make_pending_edits
 from gpu_sandbox.assembly.gather import Gatherer, locked_sizes
-from gpu_sandbox.assembly.plan import UNKNOWN_VERSION, Part, PartFile
+from gpu_sandbox.assembly.plan import UNKNOWN_VERSION, Part, PartFile, link_scripts, write_generated
 from gpu_sandbox.assembly.unpack import Unpacker, check_version
 from gpu_sandbox.base.errors import GpuSandboxError
 from gpu_sandbox.base.resources import source_fingerprint
@@ -27,6 +27,8 @@ from gpu_sandbox.spec.components import Component, load_runtime
 from gpu_sandbox.spec.locks import find_lock, shipped_versions
 from gpu_sandbox.spec.names import is_library
 from gpu_sandbox.vendors.cuda import installed, zlib
+
+_STUBS = "lib/stubs"
 
 
 @dataclass(frozen=True)
@@ -220,5 +222,20 @@ def _check_each_has_a_source(supplier: Supplier) -> None:
 
 
 def adapt(spec: Spec, parts: Sequence[Part], folder: Path) -> Sequence[Part]:
-    """NVIDIA's files go in as they are."""
-    return parts
+    """NVIDIA's files go in as they are.
+
+    Newer wheels' nvcc looks for libraries only in `lib/stubs` and `lib`. The second is for loading,
+    so the first gets what `lib64` has.
+    """
+    profiles = (part.files.get("bin/nvcc.profile") for part in parts if spec.choice.tools)
+    if not any(f"$(TOP)/{_STUBS}" in Path(each.source).read_text() for each in profiles if each):
+        return parts
+
+    def with_stubs(part: Part) -> Part:
+        static = {p: f for p, f in part.files.items() if p.startswith(f"{spec.runtime.link_dir}/")}
+        more = {f"{_STUBS}/{Path(path).name}": file for path, file in static.items()}
+        for path, role, script in link_scripts(part, _STUBS):
+            more[path] = write_generated(folder, path, script, role)
+        return dataclasses.replace(part, files=part.files | more)
+
+    return [with_stubs(part) if part.name in spec.with_headers else part for part in parts]
