@@ -37,8 +37,10 @@ def check_trimmed_to_the_import(sandbox, tmp_path):
     report = json.loads(cli("trim", sandbox, "--trace", trace, "--out", small, "--json").stdout)
     assert report["bytes_after"] < 10e6 and "lib/libcusparseLt.so.0" in report["stand_ins"]
     cli("verify", small, "--program", python.parents[1])
-    script = "import torch; print(torch.ones(3).sum(), flush=True)\nimport ctypes\n"
-    script += "ctypes.CDLL(None).cufftGetVersion(None); print('It returned.')"
+    script = "import torch; print(torch.ones(3).sum(), flush=True)\nimport ctypes, os\n"
+    script += (
+        "ctypes.CDLL('libcufft.so.12', os.RTLD_NOLOAD).cufftGetVersion(None); print('It returned.')"
+    )
     result = cli("run", small, "--", python, "-c", script, env=env, code=127)
     assert result.stdout == "tensor(3.)\n"
     assert result.stderr.startswith("gpu-sandbox: cufftGetVersion was called, but libcufft.so.12 ")
