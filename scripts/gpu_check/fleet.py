@@ -1,18 +1,14 @@
-#!/usr/bin/env python3
-"""On a GPU of capability 9.0, launches small libraries and compares with what `verify` predicts.
-
-    scripts/fleet_check.py build FOLDER NVCC NEWER_NVCC    # on any machine
-    scripts/fleet_check.py run FOLDER SANDBOX              # on the GPU's
-
-NVCC is of the driver's CUDA or an older one, and NEWER_NVCC is 13.4 or later, and newer than the
-driver. `run` exits with 1 if an outcome differs from its prediction.
-"""
+"""Launches small libraries, and compares with what `verify` predicts."""
 
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from gpu_sandbox.launch.core import LAUNCHER
+from scripts.gpu_check.running import GPU_SANDBOX
 
 SOURCE = """
 __global__ void answer(int *out) { *out = 42; }
@@ -27,7 +23,7 @@ extern "C" int launch() {
 """
 LAUNCH = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).launch())"
 COMPRESS = "-Xfatbin=-compress-all --compress-mode="
-# A name, to its images and more flags. Those that start with `newer` are built with NEWER_NVCC.
+# A name, to its images and more flags. Those that start with `newer` are built with `newer_nvcc`.
 CASES = {
     "older_cubin": "sm_80",
     "nearest_older_cubin": "sm_89",
@@ -60,7 +56,7 @@ def output(*command: str | Path, **variables: str) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, env=env, timeout=300).stdout
 
 
-def build(folder: Path, nvcc: str, newer_nvcc: str) -> int:
+def build(folder: Path, nvcc: Path, newer_nvcc: Path) -> None:
     """nvcc links each, and so adds a unit with no kernels for its default GPU."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "answer.cu").write_text(SOURCE)
@@ -70,46 +66,35 @@ def build(folder: Path, nvcc: str, newer_nvcc: str) -> int:
             for word in words.split()
         ]
         compiler = newer_nvcc if name.startswith("newer") else nvcc
-        libraries = f"-L{Path(compiler).resolve().parents[1]}/lib"  # Where its wheel has them.
         for step in (
             ["-c", "-Xcompiler=-fPIC", *flags, "answer.cu"],
-            ["--shared", libraries, "answer.o", "-o", f"{name}.so"],
+            ["--shared", "answer.o", "-o", f"{name}.so"],
         ):
-            subprocess.run([os.path.abspath(compiler), *step], cwd=folder, check=True)
-    return 0
+            subprocess.run([compiler, *step], cwd=folder, check=True)
 
 
-def run(folder: Path, sandbox: str) -> int:
+def check(built: Path, scratch: Path, rounds: int) -> bool:
     """A library runs natively if it still does with the driver's compiler turned off."""
     query = "nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"
-    gpu, driver = output(*query).strip().split(", ")
-    print(
-        f"{gpu}, driver {driver}\n\n| library | built with | predicted | seen |\n|---|---|---|---|"
-    )
-    wrong = 0
-    for name, words in CASES.items():
-        library = folder.absolute() / f"{name}.so"
-        verify = sys.executable, "-m", "gpu_sandbox", "verify", sandbox, "--json"
-        report = json.loads(
-            output(*verify, "--program", library, "--gpus", gpu, "--driver", driver)
-        )
-        launch = f"{sandbox}/bin/gpu-sandbox-run", "--", sys.executable, "-c", LAUNCH, library
+    (gpu, driver), sandbox = output(*query).strip().split(", "), built / "cupy"
+
+    def is_as_predicted(name: str) -> bool:
+        library = built / f"fleet/{name}.so"
+        fleet = "--program", library, "--gpus", gpu, "--driver", driver
+        report = json.loads(output(*GPU_SANDBOX, "verify", sandbox, "--json", *fleet))
+        launch = sandbox / LAUNCHER, "--", sys.executable, "-c", LAUNCH, library
         as_is, without_compiler = (
             int(output(*launch, CUDA_CACHE_DISABLE="1", CUDA_DISABLE_PTX_JIT=off)) for off in "01"
         )
         seen = "fails" if as_is else "compiled" if without_compiler else "native"
         predicted = report["gpus"][0]["outcome"]
-        wrong += seen != predicted
-        print(f"| {name} | {words} | {predicted} | {seen}{f' (error {as_is})' * bool(as_is)} |")
-    print(f"\n{len(CASES) - wrong} of {len(CASES)} are as predicted.")
-    return int(bool(wrong))
+        print(
+            f"| {name} | {CASES[name]} | {predicted} | {seen}{f' (error {as_is})' * bool(as_is)} |"
+        )
+        return bool(seen == predicted)
 
-
-if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["build", folder, nvcc, newer_nvcc]:
-            sys.exit(build(Path(folder), nvcc, newer_nvcc))
-        case ["run", folder, sandbox]:
-            sys.exit(run(Path(folder), sandbox))
-        case _:
-            sys.exit(__doc__)
+    print("| library | built with | predicted | seen |\n|---|---|---|---|")
+    with ThreadPoolExecutor() as pool:
+        right = sum(pool.map(is_as_predicted, CASES))
+    print(f"\n{right} of {len(CASES)} are as predicted.")
+    return right == len(CASES)

@@ -1,0 +1,77 @@
+"""Checks everything that needs an NVIDIA GPU. It exits with 1 if a claim fails.
+
+    PYTHONPATH=tools python -m scripts.gpu_check FOLDER
+
+It first builds in FOLDER what is not there yet. That takes 15 GB, and `scripts/setup`'s tools.
+Remove the folder after a change. The checks need a GPU of capability 9.0, driver 580, g++, ninja,
+`unshare`, and a CUDA toolkit with `ncu` and `compute-sanitizer`. The Python must have PyTorch 2.11
+with NVIDIA's wheels, torchvision, transformers, JAX 0.11.2, CuPy, numba-cuda, and this package's
+own requirements. Tables go to standard output, and the jobs' own output to standard error.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+from scripts.gpu_check import build, cuda_cpp, fleet, frameworks, trimming
+from scripts.gpu_check.running import ROOT
+
+# Each check, with the folders that it needs.
+CHECKS = {
+    "frameworks": (frameworks.check, {"all"}),
+    "trimming": (trimming.check, {"jax", "torch", "cupy"}),
+    "cuda_cpp": (cuda_cpp.check, {"all", "gpu_test", *cuda_cpp.COMPILERS}),
+    "fleet": (fleet.check, {"all", "cupy", "fleet"}),
+    "nccl_ep": (cuda_cpp.check_nccl_ep, {"nccl_ep"}),
+}
+
+
+def _holds(name: str, built: Path, rounds: int) -> bool:
+    """An error in one check does not keep the others from running."""
+    print(f"\n## {name}\n", flush=True)
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            holds = CHECKS[name][0](built, Path(scratch).resolve(), rounds)
+        except Exception:
+            traceback.print_exc()
+            holds = False
+    print(
+        f"\n{name}: {'passed' if holds else 'FAILED'} in {time.monotonic() - start:.0f} s",
+        flush=True,
+    )
+    return holds
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("folder", type=Path)
+    add("--build-only", action="store_true", help="fill FOLDER, to copy to a machine with a GPU")
+    add("--skip", action="append", default=[], choices=CHECKS, help="leave out a check; repeatable")
+    add("--rounds", type=int, default=5, help="timed runs of each kind; 0 for none")
+    options = parser.parse_args()
+    built, names = options.folder.resolve(), [name for name in CHECKS if name not in options.skip]
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [str(ROOT / "tools"), os.getenv("PYTHONPATH")])
+    )
+    build.build(built, {folder for name in names for folder in CHECKS[name][1]})
+    if options.build_only:
+        return 0
+    subprocess.check_call(
+        ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    )
+    failed = [name for name in names if not _holds(name, built, options.rounds)]
+    print(f"\nFailed: {', '.join(failed) or 'none'}. Skipped: {', '.join(options.skip) or 'none'}.")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
