@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/reference.md from the public .bzl files, through Bazel's starlark_doc_extract."""
+"""Writes docs/reference.md from its mark on. Bazel's starlark_doc_extract reads the rules."""
 
 import argparse
 import ast
@@ -15,16 +15,17 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-PUBLIC_FILES = ("runtimes/*/extensions.bzl", "runtimes/*/defs.bzl", "rules/*.bzl")
-HEAD = """\
-<!-- Written by scripts/reference.py from the .bzl files. Edit those, and run it. -->
-# Reference
+sys.path[:0] = [str(ROOT), str(ROOT / "tools")]
 
-Every rule also takes `name` and Bazel's common attributes.
-"""
+from scripts.reference_tools import describe_commands, describe_runtimes, table  # noqa: E402
+
+PUBLIC_FILES = ("runtimes/*/extensions.bzl", "runtimes/*/defs.bzl", "rules/*.bzl")
+MARK = "<!-- scripts/reference.py writes the rest from the source. Edit that, and run it. -->\n"
+_FEWEST_SHARED = 3  # So many rows that an earlier rule has too are not repeated.
 
 # A message of Bazel's stardoc_output.proto. Each field has a list of values.
 Message = defaultdict[str, list[Any]]
+Rows = list[list[str]]
 
 
 def public_names(root: Path) -> dict[str, str]:
@@ -90,12 +91,21 @@ def text(message: Message, field: str) -> str:
     return "".join(message[field])
 
 
-def table(head: list[str], rows: list[list[str]]) -> str:
-    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *cells])
+def rows_once(name: str, head: list[str], rows: Rows, earlier: dict[str, Rows]) -> Iterator[str]:
+    """A table, less the rows that the most alike of the `earlier` tables has."""
+    shared = {other: [row for row in rows if row in earlier[other]] for other in earlier}
+    other = max(shared, key=lambda each: len(shared[each]), default="")
+    if len(shared.get(other, ())) >= _FEWEST_SHARED:
+        yield f"As for `{other}`: {', '.join(row[0] for row in shared[other])}.\n"
+        rows = [row for row in rows if row not in shared[other]]
+    earlier[name] = rows
+    if rows:
+        yield table(head, rows)
 
 
-def describe(name: str, entry: Message, undocumented: list[str]) -> Iterator[str]:
+def describe(
+    name: str, entry: Message, undocumented: list[str], earlier: dict[str, Rows]
+) -> Iterator[str]:
     """The paragraphs about a rule, macro, provider, extension or tag."""
 
     def doc(subject: str, message: Message) -> str:
@@ -121,16 +131,17 @@ def describe(name: str, entry: Message, undocumented: list[str]) -> Iterator[str
         ("field_info", "field", ["meaning"]),
     ]:
         if rows := sorted(map(row, entry[field]), key=lambda row: row["default"] != "required"):
-            yield table([title, *columns], [[row[c] for c in ["name", *columns]] for row in rows])
+            cells = [[row[c] for c in ["name", *columns]] for row in rows]
+            yield from rows_once(name, [title, *columns], cells, earlier)
     for returned in entry["return"]:
         yield f"Returns: {doc(name, returned)}\n"
     for tag in entry["tag_class"]:
-        yield f"### {name}.{text(tag, 'tag_name')}\n"
-        yield from describe(f"{name}.{text(tag, 'tag_name')}", tag, undocumented)
+        yield f"#### {name}.{text(tag, 'tag_name')}\n"
+        yield from describe(f"{name}.{text(tag, 'tag_name')}", tag, undocumented, earlier)
 
 
 def render(names: dict[str, str], module: Message, undocumented: list[str]) -> str:
-    """The page. Whatever has no doc is added to `undocumented`."""
+    """The part about Bazel. Whatever has no doc is added to `undocumented`."""
     entries = {
         text(entry, key): (kind, entry)
         for kind, field, key in [
@@ -142,20 +153,20 @@ def render(names: dict[str, str], module: Message, undocumented: list[str]) -> s
         ]
         for entry in module[field]
     }
-    index, sections = [], []
-    for name, label in sorted(names.items(), key=lambda item: item[0].lower()):
+    earlier: dict[str, Rows] = {}
+    ordered = sorted(names, key=str.lower)
+    index = ", ".join(f"[`{name}`](#{name.lower()})" for name in ordered)
+    about = "Files are in `@rules_gpu_sandbox`. Every rule also takes Bazel's common attributes."
+    sections = ["## Rules\n", f"{about}\n", f"{index}\n"]
+    for name in ordered:
         kind, entry = entries[name]
         if name.isupper():
             value = text(entry["parameter"][0], "default_value")
-            kind, summary, body = "constant", "", [f"With the default lock, it is `{value}`.\n"]
+            kind, body = "constant", [f"With the default lock, it is `{value}`.\n"]
         else:
-            body = list(describe(name, entry, undocumented))
-            summary = re.split(r"(?<=\.)\s", body[0])[0]
-        call = f"{name} = use_extension" if kind == "module extension" else "load"
-        usage = f'```starlark\n{call}("@rules_gpu_sandbox{label}", "{name}")\n```\n'
-        index.append([f"[`{name}`](#{name.lower()})", kind, summary])
-        sections += [f"## {name}\n", usage, *body]
-    return "\n".join([HEAD, table(["name", "kind", "summary"], index), *sections])
+            body = list(describe(name, entry, undocumented, earlier))
+        sections += [f"### {name}\n", f"A {kind} of `{names[name]}`. {body[0]}", *body[1:]]
+    return "\n".join(sections)
 
 
 def main() -> int:
@@ -168,7 +179,9 @@ def main() -> int:
     names = public_names(root)
     with tempfile.TemporaryDirectory() as folder:
         module = parse(iter(extract(root, names, Path(folder)).splitlines()))
-    page, path = render(names, module, undocumented), root / "docs/reference.md"
+    path = root / "docs/reference.md"
+    parts = [path.read_text().partition(MARK)[0] + MARK, *describe_commands(undocumented)]
+    page = "\n".join([*parts, *describe_runtimes(), render(names, module, undocumented)])
     problems = [f"{name} has no doc." for name in undocumented]
     if not options.check:
         path.write_text(page)

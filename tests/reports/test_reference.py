@@ -59,7 +59,7 @@ def test_only_the_new_file_lacks_docs(written):
 
 
 def test_the_committed_page_is_fresh(written):
-    without_new_file = re.sub(r"\| \[`zz_.*\n", "", written[1]).partition("\n## zz_thing")[0]
+    without_new_file = re.sub(r", \[`zz_.*", "", written[1]).partition("\n### zz_thing")[0]
     committed = (ROOT / "docs/reference.md").read_text()
     assert committed == without_new_file, "docs/reference.md is stale. Run scripts/reference.py."
 
@@ -67,8 +67,7 @@ def test_the_committed_page_is_fresh(written):
 def test_a_new_public_file_is_described(written):
     assert "`_tool`" not in written[1]
     assert set(written[1].splitlines()) >= {
-        "| [`zz_thing`](#zz_thing) | rule | Makes a thing. |",
-        'load("@rules_gpu_sandbox//rules:zz.bzl", "zz_thing")',
+        "A rule of `//rules:zz.bzl`. Makes a thing. And more.",
         "| `deps` | label list | required | One \\| another. |",
         "| `name` | required | The target, on two lines. |",
         "| `sizes` | `[1]` |  |",

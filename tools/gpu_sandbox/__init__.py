@@ -9,7 +9,7 @@ import os
 from gpu_sandbox.base.errors import GpuSandboxError
 
 __all__ = ["GpuSandboxError", "__version__", "activate"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def activate(directory: str | os.PathLike[str]) -> None:

@@ -13,5 +13,5 @@ def with_checksum(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def was_edited(document: dict[str, Any]) -> bool:
-    """Whether it differs from its checksum. Release 0.1.0 wrote none to tell by."""
+    """Whether it differs from its checksum. Format 1 has none to tell by."""
     return "checksum" in document and document != with_checksum(document)

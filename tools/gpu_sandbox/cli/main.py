@@ -49,7 +49,7 @@ def _parse_and_run(modules: dict[str, ModuleType], argv: list[str]) -> int:
         subparser = subparsers.add_parser(
             name, help=summary, description=summary, allow_abbrev=False
         )
-        if hasattr(module, "add_arguments"):
+        if not hasattr(module, "main"):
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run, usage_error=subparser.error)
     if not argv:

@@ -14,7 +14,7 @@ from gpu_sandbox.cli.patchelf_files import read_rename_map, resolve
 from gpu_sandbox.elf import Edits
 
 # Each flag with the names of its values, and its help.
-_FLAGS = {
+FLAGS = {
     "--print-rpath": "print DT_RUNPATH, or else DT_RPATH",
     "--set-rpath RPATH": "set the search path",
     "--add-rpath RPATH": "append the entries that the search path lacks",
@@ -49,7 +49,7 @@ _FLAGS = {
     "--version": "print the version",
     "--help": "print this help",
 }
-_VALUES = {flag.split()[0]: flag.split()[1:] for flag in _FLAGS}
+_VALUES = {flag.split()[0]: flag.split()[1:] for flag in FLAGS}
 _ALIASES = {
     "--interpreter": "--set-interpreter",
     "-h": "--help",
@@ -61,7 +61,7 @@ _SEE_HELP = "See gpu-sandbox patchelf --help."
 
 def usage() -> str:
     """The help text."""
-    rows = "".join(f"  {flag:<38}{text}\n" for flag, text in _FLAGS.items())
+    rows = "".join(f"  {flag:<38}{text}\n" for flag, text in FLAGS.items())
     return (
         f"usage: gpu-sandbox patchelf [FLAG...] FILE...\n\n{rows}\n"
         "A name or path can be given as @FILE, which is read for the value.\n"

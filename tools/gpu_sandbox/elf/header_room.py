@@ -1,7 +1,9 @@
 """Finds room for more program headers where the table already is.
 
 Moving the table is the last resort: tools that rewrite a file later, older versions of `strip`
-among them, expect it to follow the file header.
+among them, expect it to follow the file header. So a spare header is used, or else the table grows
+over the metadata after it, which moves. A table that must move goes past the end of `.bss`, with
+padding, so that kernels before 5.18 find it.
 """
 
 from collections.abc import Sequence

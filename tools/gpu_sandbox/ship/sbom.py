@@ -153,7 +153,7 @@ def _file(path: str, entry: FileEntry) -> Json:
         about = f"A stand-in for a library of {entry.component} {entry.version}".rstrip()
         properties = _properties(role=entry.role, stand_in="true")
         return file | {"description": f"{about}, with none of its code.", "properties": properties}
-    edits = {"pedigree": {"notes": f"ELF edits: {json.dumps(entry.edits, sort_keys=True)}"}}
+    edits = {"pedigree": {"notes": f"Edits: {json.dumps(entry.edits, sort_keys=True)}"}}
     return file | edits if entry.edits else file
 
 

@@ -1,4 +1,4 @@
-"""Gives each GPU of a fleet its verdict. docs/fleet.md has the rules and their reasons."""
+"""Gives each GPU of a fleet its verdict. docs/checking.md has the rules and their reasons."""
 
 import dataclasses
 import functools

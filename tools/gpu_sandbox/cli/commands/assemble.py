@@ -43,7 +43,12 @@ def _add_contents(parser: argparse.ArgumentParser) -> None:
     names = {"type": comma_list, "action": "extend", "metavar": "LIST"}
     add("--components", **names, help="only these, the plugin and what they need")  # type: ignore[arg-type]
     add("--without", **names, default=[], help="components to leave out")  # type: ignore[arg-type]
-    add("--architecture", choices=ARCHITECTURES, default=platform.machine())
+    add(
+        "--architecture",
+        choices=ARCHITECTURES,
+        default=platform.machine(),
+        help="default: this machine's",
+    )
     add("--no-tools", dest="tools", action="store_false", help="leave out ptxas and nvlink")
     add("--headers", action="store_true", help="add the components' headers")
     add("--seal", choices=SEALS, default="", help="what the launcher seals (default: process)")

@@ -10,14 +10,7 @@ from gpu_sandbox.launch.programs import locate
 from gpu_sandbox.packages.lock import SEALS
 
 
-def _parse(argv: list[str]) -> argparse.Namespace:
-    """The command's own words are not parsed: no flag file is read, and no `--` is dropped."""
-    parser = argparse.ArgumentParser(
-        prog="gpu-sandbox run",
-        usage="%(prog)s [--seal {plugin,process}] [--trace FILE] DIR -- COMMAND ...",
-        description=__doc__,
-        allow_abbrev=False,
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", help="the sandbox")
     parser.add_argument(
         "--seal",
@@ -28,6 +21,17 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--trace", metavar="FILE", help="add the sandbox's files that the command uses to FILE"
     )
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    """The command's own words are not parsed: no flag file is read, and no `--` is dropped."""
+    parser = argparse.ArgumentParser(
+        prog="gpu-sandbox run",
+        usage="%(prog)s [--seal {plugin,process}] [--trace FILE] DIR -- COMMAND ...",
+        description=__doc__,
+        allow_abbrev=False,
+    )
+    add_arguments(parser)
     # Ours end at `--`, or at the second word that is neither a flag nor a flag's value.
     end, has_directory = 0, False
     while end < len(argv) and argv[end] != "--":

@@ -1,4 +1,9 @@
-"""Lists NVIDIA's fat binaries in a file, from their headers. docs/fleet.md has the layout."""
+"""Lists NVIDIA's fat binaries in a file, from their headers.
+
+A container is `_START`, the size of its entries, and the entries. `.nv_fatbin` holds nothing else.
+In other sections a start counts only if its entries fill it exactly. An entry of `nvcc --concat`
+has, at 0x40, a u32 count, a u32 size, and a header of 64 bytes for each cubin.
+"""
 
 import contextlib
 import functools
