@@ -3,19 +3,23 @@
     PYTHONPATH=tools python -m scripts.gpu_check FOLDER
 
 It first builds in FOLDER what is not there yet. That takes 15 GB, and `scripts/setup`'s tools.
-Remove the folder after a change. The checks need a GPU of capability 9.0, driver 580, g++, ninja,
-`unshare`, and a CUDA toolkit with `ncu` and `compute-sanitizer`. The Python must have PyTorch 2.11
-with NVIDIA's wheels, torchvision, transformers, JAX 0.11.2, CuPy, numba-cuda, and this package's
-own requirements. Tables go to standard output, and the jobs' own output to standard error.
+Remove the folder after a change. The checks run at once. They need an H100 or H200, driver 580,
+g++, ninja, `unshare`, and a CUDA toolkit with `ncu` and `compute-sanitizer`. The Python must have
+PyTorch 2.11 with NVIDIA's wheels, torchvision, transformers, JAX 0.11.2, CuPy, numba-cuda, and this
+package's own requirements. Tables go to standard output, and the jobs' own output to standard
+error. Times are not checked: `benchmarks.gpu` shows them.
 """
 
 import argparse
+import contextlib
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 from scripts.gpu_check import build, cuda_cpp, fleet, frameworks, trimming
@@ -31,21 +35,17 @@ CHECKS = {
 }
 
 
-def _holds(name: str, built: Path, rounds: int) -> bool:
-    """An error in one check does not keep the others from running."""
-    print(f"\n## {name}\n", flush=True)
-    start = time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch:
+def _run(name: str, built: Path) -> tuple[bool, str]:
+    """Whether a check holds, and its report. An error in one does not stop the others."""
+    start, report = time.monotonic(), io.StringIO()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(report):
         try:
-            holds = CHECKS[name][0](built, Path(scratch).resolve(), rounds)
+            holds = CHECKS[name][0](built, Path(scratch).resolve())
         except Exception:
-            traceback.print_exc()
+            traceback.print_exc(file=report)
             holds = False
-    print(
-        f"\n{name}: {'passed' if holds else 'FAILED'} in {time.monotonic() - start:.0f} s",
-        flush=True,
-    )
-    return holds
+    verdict = f"{'passed' if holds else 'FAILED'} in {time.monotonic() - start:.0f} s"
+    return holds, f"\n## {name}: {verdict}\n\n{report.getvalue()}"
 
 
 def main() -> int:
@@ -56,7 +56,6 @@ def main() -> int:
     add("folder", type=Path)
     add("--build-only", action="store_true", help="fill FOLDER, to copy to a machine with a GPU")
     add("--skip", action="append", default=[], choices=CHECKS, help="leave out a check; repeatable")
-    add("--rounds", type=int, default=5, help="timed runs of each kind; 0 for none")
     options = parser.parse_args()
     built, names = options.folder.resolve(), [name for name in CHECKS if name not in options.skip]
     os.environ["PYTHONPATH"] = os.pathsep.join(
@@ -68,7 +67,11 @@ def main() -> int:
     subprocess.check_call(
         ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     )
-    failed = [name for name in names if not _holds(name, built, options.rounds)]
+    with ProcessPoolExecutor(len(CHECKS)) as pool:
+        runs = {pool.submit(_run, name, built): name for name in names}
+        for each in as_completed(runs):
+            print(each.result()[1], end="", flush=True)
+    failed = [name for each, name in runs.items() if not each.result()[0]]
     print(f"\nFailed: {', '.join(failed) or 'none'}. Skipped: {', '.join(options.skip) or 'none'}.")
     return int(bool(failed))
 

@@ -12,7 +12,14 @@ from pathlib import Path
 
 from gpu_sandbox.launch.core import LAUNCHER
 from gpu_sandbox.spec.components import load_runtime
-from scripts.gpu_check.running import JOBS_FOLDER, ROOT, hiding, make_decoy, package_folders
+from scripts.gpu_check.running import (
+    JOBS_FOLDER,
+    ROOT,
+    TIME_LIMIT,
+    hiding,
+    make_decoy,
+    package_folders,
+)
 
 COMPILERS = "nvcc", "clang"
 # Each example's packages. Each has a program of its own name, but for JAX's operation.
@@ -35,7 +42,7 @@ def run(title: str, command: Command, variables: Mapping[str, str], own: Path) -
         env |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         env |= {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(scratch / "loaded")}
         done = subprocess.run(
-            ["timeout", "150", *command], cwd=scratch, env=env, capture_output=True, text=True
+            [*TIME_LIMIT, *command], cwd=scratch, env=env, capture_output=True, text=True
         )
         log = "".join(path.read_text() for path in scratch.glob("loaded.*"))
         tool_runs = len((scratch / "note").read_text())
@@ -64,7 +71,7 @@ def _alone_in(sandbox: Path) -> Command:
     return [*hiding(package_folders("nvidia")), sandbox / LAUNCHER, "--"]
 
 
-def check(built: Path, scratch: Path, rounds: int) -> bool:
+def check(built: Path, scratch: Path) -> bool:
     sandbox = built / "all"
     decoys = make_decoy(sandbox, scratch / "decoy")
     among_decoys = {
@@ -82,7 +89,7 @@ def check(built: Path, scratch: Path, rounds: int) -> bool:
     return all(row.result() for row in rows)
 
 
-def check_nccl_ep(built: Path, scratch: Path, rounds: int) -> bool:
+def check_nccl_ep(built: Path, scratch: Path) -> bool:
     nvcc = ["nvcc", "-arch=sm_90", str(JOBS_FOLDER / "nccl_ep.cu"), "--cudart=shared", "-o", "ep"]
     script = shlex.join([*nvcc, "-lnccl", "-lnccl_ep", "-Xlinker=--allow-shlib-undefined"])
     print(_HEAD)

@@ -73,7 +73,7 @@ def build(folder: Path, nvcc: Path, newer_nvcc: Path) -> None:
             subprocess.run([compiler, *step], cwd=folder, check=True)
 
 
-def check(built: Path, scratch: Path, rounds: int) -> bool:
+def check(built: Path, scratch: Path) -> bool:
     """A library runs natively if it still does with the driver's compiler turned off."""
     query = "nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"
     (gpu, driver), sandbox = output(*query).strip().split(", "), built / "cupy"

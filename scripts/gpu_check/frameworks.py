@@ -17,7 +17,6 @@ from scripts.gpu_check.running import (
     ROOT,
     Outcome,
     Setup,
-    check_speed,
     hiding,
     make_decoy,
     package_folders,
@@ -103,8 +102,9 @@ def check_c_program(sandbox: Path, program: Path) -> bool:
     include, lib = ROOT / "runtimes/common/include", sandbox / "lib"
     flags = [f"-I{include}", str(sandbox / LOADER), f"-Wl,-z,lazy,-rpath,{lib}"]
     subprocess.check_call(["cc", "-o", program, JOBS_FOLDER / "weak_symbols.c", *flags])
-    print("From C, with an empty environment: ", end="", flush=True)
-    return subprocess.call([program], env={}) == 0
+    done = subprocess.run([program], env={}, stdout=subprocess.PIPE, text=True)
+    print("From C, with an empty environment:", done.stdout.strip())
+    return done.returncode == 0
 
 
 def synced_copy(environment: Path, sandbox: Path) -> Path:
@@ -117,7 +117,7 @@ def synced_copy(environment: Path, sandbox: Path) -> Path:
     return environment / "bin/python"
 
 
-def check(built: Path, scratch: Path, rounds: int) -> bool:
+def check(built: Path, scratch: Path) -> bool:
     sandbox, wheels = scratch / "moved sandbox", package_folders("nvidia", "jax_plugins")
     shutil.copytree(built / "all", sandbox)
     launcher = sandbox / LAUNCHER
@@ -140,6 +140,4 @@ def check(built: Path, scratch: Path, rounds: int) -> bool:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         held = [check_jobs(pool, [pip], ours), check_cases(pool, process, plugin)]
         held.append(check_c_program(sandbox, scratch / "weak_symbols"))
-        timed = ("torch_jobs.timed", "jax_jobs.timed") if rounds else ()
-        held += pool.map(lambda job: check_speed(job, pip, process, rounds), timed)
     return all(held)

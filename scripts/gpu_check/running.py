@@ -6,13 +6,11 @@ import os
 import re
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 JOBS_FOLDER = ROOT / "scripts/gpu_jobs"
 GPU_SANDBOX = sys.executable, "-m", "gpu_sandbox"
 CACHES = "CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
-SLOWEST_RATIO = 1.03
+TIME_LIMIT = "timeout", "600"  # For one job, among many that run at once.
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def run_job(setup: Setup, job: str) -> Outcome:
         command = [*setup.prefix, setup.python, "-m", "scripts.gpu_jobs", job, *setup.arguments]
         with log.open("w") as stream:
             status = subprocess.call(
-                ["timeout", "150", *command],
+                [*TIME_LIMIT, *command],
                 cwd=ROOT,
                 env={**env, "OMP_NUM_THREADS": "2", **setup.variables},
                 stdout=stream,
@@ -122,22 +120,3 @@ def make_decoy(sandbox: Path, decoy: Path) -> dict[str, str]:
     first = {"PATH": decoy / "bin", "LD_LIBRARY_PATH": decoy / "lib"}
     paths = {name: f"{path}:{os.environ.get(name, '')}".rstrip(":") for name, path in first.items()}
     return {**paths, "CUDA_HOME": str(decoy), "CUDA_PATH": str(decoy)}
-
-
-def check_speed(job: str, pip: Setup, ours: Setup, rounds: int) -> bool:
-    """Print the medians of alternating runs: from the start to the first step's end, and a step."""
-
-    def seconds(setup: Setup) -> tuple[float, float]:
-        start = time.monotonic()
-        # XLA's tuning is most of its start-up, and picks other kernels from run to run.
-        untuned = replace(setup, variables={"XLA_FLAGS": "--xla_gpu_autotune_level=0"})
-        times = run_job(untuned, job).report["result"]
-        return times["first"] - start, times["step"]
-
-    laps = [(*seconds(pip), *seconds(ours)) for _ in range(rounds)]
-    medians = [statistics.median(column) for column in zip(*laps, strict=True)]
-    ratios = [medians[2] / medians[0], medians[3] / medians[1]]
-    start = f"start-up {medians[0]:.2f} s and {medians[2]:.2f} s, ratio {ratios[0]:.3f}"
-    step = f"step {medians[1] * 1e3:.3f} ms and {medians[3] * 1e3:.3f} ms, ratio {ratios[1]:.3f}"
-    print(f"{job}: {start}; {step}", flush=True)
-    return bool(max(ratios) <= SLOWEST_RATIO)

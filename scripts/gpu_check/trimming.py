@@ -1,4 +1,4 @@
-"""Traces and trims jobs, and compares their results and speed before and after."""
+"""Traces and trims jobs, and compares their results before and after."""
 
 import json
 import subprocess
@@ -8,7 +8,6 @@ from pathlib import Path
 from scripts.gpu_check.running import (
     GPU_SANDBOX,
     Setup,
-    check_speed,
     hiding,
     package_folders,
     run_job,
@@ -25,7 +24,6 @@ SHARES = {
     "jax_convolution": 1,
     "cupy_solver": 1,
 }
-TIMED = "torch_dense", "torch_transformer", "torch_resnet50", "torch_generation"
 # XLA's tuning picks other kernels, which round otherwise, from run to run.
 TOLERANCES = {"jax_dense": 1e-3, "jax_convolution": 1e-3}
 
@@ -56,7 +54,7 @@ def trace_and_trim(name: str, full: Path, small: Path) -> bool:
     return bool(share <= SHARES[name] and difference <= TOLERANCES.get(name, 0))
 
 
-def check(built: Path, scratch: Path, rounds: int) -> bool:
+def check(built: Path, scratch: Path) -> bool:
     print(
         "| job | full | trimmed | share | largest difference | large files |",
         "|---" * 6 + "|",
@@ -64,15 +62,9 @@ def check(built: Path, scratch: Path, rounds: int) -> bool:
     )
     small = {name: scratch / name for name in SHARES}
     full = [built / name.partition("_")[0] for name in SHARES]
-    pip = Setup("pip", package_folders("nvidia"), hiding([]))
-
-    def check_time(name: str) -> bool:
-        return check_speed(f"training_jobs.{name}", pip, alone_in(small[name]), rounds)
-
     with ThreadPoolExecutor(len(SHARES)) as pool:
         held = [*pool.map(trace_and_trim, SHARES, full, small.values())]
         untraced = run_job(alone_in(small["torch_dense"]), "torch_jobs.libraries")
         held.append(not untraced.report and "was trimmed to a stand-in" in untraced.output)
         print("An untraced job stops, and is told why:", "yes" if held[-1] else "NO", flush=True)
-        held += pool.map(check_time, TIMED if rounds else ())
     return all(held)

@@ -1,6 +1,5 @@
 """What the jobs share. A job raises if its result is wrong."""
 
-import fcntl
 import statistics
 import time
 from collections.abc import Callable
@@ -21,13 +20,11 @@ def check(what: str, actual: Any, expected: Any, tolerance: float = 1e-3) -> Non
 
 
 def timings(step: Callable[[], object]) -> dict[str, Any]:
-    """When the first step was done, and the median seconds of the later ones. Jobs take turns."""
+    """When the first step was done, and the median seconds of the later ones."""
     step()
     first = time.monotonic()
-    with open(__file__) as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        marks = [time.monotonic()]
-        while len(marks) < 10 or marks[-1] - marks[0] < 1:
-            step()
-            marks.append(time.monotonic())
+    marks = [first]
+    while len(marks) < 10 or marks[-1] - first < 1:
+        step()
+        marks.append(time.monotonic())
     return {"first": first, "step": statistics.median(np.diff(marks))}
