@@ -100,8 +100,8 @@ def test_corruption(name, bulky, tmp_path):
 @pytest.mark.parametrize(
     ("module", "name", "broken", "words"),
     [
-        (hashes, "_gnu_hash", len, "DT_GNU_HASH does not lead"),
-        (hashes, "_sysv_hash", len, "DT_HASH does not lead"),
+        (hashes, "gnu_hash", len, "DT_GNU_HASH does not lead"),
+        (hashes, "sysv_hash", len, "DT_HASH does not lead"),
         (contents, "renumber", lambda *_: [], "binds another symbol"),
     ],
 )

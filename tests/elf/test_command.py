@@ -167,7 +167,7 @@ def test_a_failed_check_keeps_the_original(command, library, tmp_path, monkeypat
     (tmp_path / "map").write_text("answer reply")
     flags = ("--check", "--rename-dynamic-symbols", tmp_path / "map", "--add-rpath", "/a", library)
     with monkeypatch.context() as patch:
-        patch.setattr(hashes, "_gnu_hash", len)
+        patch.setattr(hashes, "gnu_hash", len)
         assert "does not lead to reply" in command(*flags).stderr
     assert (library.read_bytes(), len(list(tmp_path.iterdir()))) == (before, 2)
     assert command(*flags).returncode == 0

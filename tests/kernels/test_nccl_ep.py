@@ -99,7 +99,7 @@ def test_the_moved_nvcc_links_a_program_with_its_own_libraries_alone(moved, tmp_
 
     # The driver's library, which NCCL EP needs, is not there to link to.
     shared = ["--cudart=shared", "-lnccl", "-lnccl_ep", "-Xlinker=--allow-shlib-undefined"]
-    read += run(*nvcc, ROOT / "scripts/cuda_cpp/nccl_ep.cu", *shared, "-o", "ep", **options).stdout
+    read += run(*nvcc, ROOT / "scripts/gpu_jobs/nccl_ep.cu", *shared, "-o", "ep", **options).stdout
     assert {"libcudart.so.13", "libnccl_ep.so.0"} <= set(elf.read(tmp_path / "ep").needed)
     ours = [path for path in read.splitlines() if "libcuda" in path or "libnccl" in path]
     assert ours and all(path.startswith(str(moved)) for path in ours)
