@@ -1,12 +1,18 @@
 """Runs code around the import of chosen modules, without importing them."""
 
+import fnmatch
+import re
 import sys
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from types import ModuleType
 from typing import Any
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """Faster than fnmatch's own functions, which counts since every import asks every finder."""
+    return re.compile(fnmatch.translate(pattern)).match
 
 
 class _Loader(Loader):
@@ -44,12 +50,12 @@ class _NamespaceLoader(Loader):
 
 class _Finder(MetaPathFinder):
     def __init__(self, pattern: str, namespaces: bool, **actions: Callable[[Any], None]) -> None:
-        self._pattern, self._namespaces, self._actions = pattern, namespaces, actions
+        self._fits, self._namespaces, self._actions = _matcher(pattern), namespaces, actions
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not fnmatchcase(name, self._pattern):
+        if not self._fits(name):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
@@ -73,11 +79,8 @@ def before_extension(action: Callable[[str], object]) -> None:
 
 def imported(pattern: str) -> list[ModuleType]:
     """The modules imported so far whose names fit the shell-style `pattern`."""
-    return [
-        module
-        for name, module in sys.modules.copy().items()
-        if module and fnmatchcase(name, pattern)
-    ]
+    fits = _matcher(pattern)
+    return [module for name, module in sys.modules.copy().items() if fits(name) and module]
 
 
 def before_import(
