@@ -140,4 +140,8 @@ class Machine:
         """Record a package as pip does."""
         folder = self.site / f"{package.replace('-', '_')}-{version}.dist-info"
         folder.mkdir()
-        (folder / "METADATA").write_text(f"Name: {package}\nVersion: {version}\n")
+        text = f"Name: {package}\nVersion: {version}\n"
+        if package == "jax-cuda13-plugin":
+            text += f"Requires-Dist: jax-cuda13-pjrt=={version}\n"
+            text += 'Requires-Dist: nvidia-cublas; extra == "with-cuda"\n'
+        (folder / "METADATA").write_text(text)

@@ -139,6 +139,7 @@ def test_a_driver_that_offers_no_gpu_gives_the_cpu_and_a_warning(machine):
         ("jaxlib", "0.8.0", 1),
         ("jax-cuda13-plugin", "0.12.1", 1),
         ("jaxlib", "0.10.2", 0),
+        ("jax-cuda13-plugin", "0.10.2", 0),
     ],
 )
 def test_another_version_of_jax_is_told_before_any_load(machine, package, version, status):
@@ -149,6 +150,11 @@ def test_another_version_of_jax_is_told_before_any_load(machine, package, versio
     assert "install --no-deps jax==0.11.2 jaxlib==0.11.2 jax-cuda13-plugin==0.11.2" in result.stderr
     assert ("asked for" in result.stderr) == (status == 0)
     machine.python(machine.activate + DEVICES, JAX_PLATFORMS="cpu")
+
+    launch = "-m", "gpu_sandbox", "run", "--seal=process", machine.box.root, "--", sys.executable
+    launched = machine.start(*launch, "-c", DEVICES, status=status)
+    assert f"but this Python has {package} {version}" in launched.stderr
+    machine.start(*launch, "-c", DEVICES, JAX_PLATFORMS="cpu")
 
 
 def test_a_manifest_that_is_damaged_after_the_start_is_named(machine):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpu_sandbox.base.errors import GpuSandboxError, warn
 from gpu_sandbox.launch.core import VERIFY
+from gpu_sandbox.program.pins import JAX_PLUGIN
 
 _OLDEST = (0, 8, 1)  # Older extension modules lack the functions that register FFI types.
 
@@ -24,7 +25,7 @@ def _plugin_wheel(root: Path) -> tuple[str, str] | None:
         wheels = [(each["name"], each["version"]) for each in packages]
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise GpuSandboxError(path, "is not a readable manifest", VERIFY) from error
-    return next((wheel for wheel in wheels if re.fullmatch("jax-.*-pjrt", wheel[0])), None)
+    return next((wheel for wheel in wheels if JAX_PLUGIN.fullmatch(wheel[0])), None)
 
 
 def check(root: Path) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 SYNCED_FOLDER = "gpu-sandbox"  # Where `sync` puts the sandbox of an environment.
 TOOLKIT = "cuda-toolkit"  # Holds no files, and pins the wheels of one release behind extras.
+JAX_PLUGIN = re.compile("jax-.*-pjrt")
 _REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[(.*?)])?\s*\(?([^;)]*)\)?\s*;?(.*)")
 _COMPARE = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -134,6 +135,8 @@ def mismatches(folder: str, root: str, program: str) -> str:
     with open(os.path.join(root, "manifest.json"), "rb") as stream:
         manifest = json.load(stream)
     wheels = [each for part in manifest["components"].values() for each in part.get("packages", ())]
+    # `clients/jax_version.py` judges the plugin: an older JAX can use it, and the CPU needs none.
+    wheels = [each for each in wheels if not JAX_PLUGIN.fullmatch(each["name"])]
     unchosen = [(each["name"], each["version"]) for each in wheels if not each.get("pinned")]
     versions = versions_of(manifest["runtime_version"], unchosen)
     site = os.path.dirname(folder)
