@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gpu_sandbox.base.errors import GpuSandboxError
-from gpu_sandbox.tree.place import place_file
+from gpu_sandbox.tree.place import place_all, place_file
 from tests.support import ROOT, run
 from tests.tree.requests import request
 
@@ -36,6 +36,16 @@ def test_the_file_behind_a_symlink_is_linked(source, tmp_path):
     (tmp_path / "alias").symlink_to(source)
     assert place_file(tmp_path / "alias", tmp_path / "target")
     assert (tmp_path / "target").lstat().st_ino == source.stat().st_ino
+
+
+def test_a_symlink_does_not_get_a_file_linked_from_outside_the_folder(source, tmp_path):
+    (made := tmp_path / "made").mkdir()
+    (made / "alias").symlink_to(source)
+    place_file(source, made / "file", link=False)
+    sources = {name: f"{made}/{name}" for name in ("alias", "file")}
+    placed = place_all(sources, f"{tmp_path}/out", link_under=f"{made}/", preserve_mtime=False)
+    assert dict(placed) == {"alias": False, "file": True}
+    assert source.stat().st_nlink == 1
 
 
 def test_linking_can_be_turned_off(source, tmp_path):

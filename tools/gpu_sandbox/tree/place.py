@@ -48,13 +48,15 @@ def place_all(
 ) -> Iterator[tuple[str, bool]]:
     """Carry out a plan in `directory`, yielding each path and whether it was linked.
 
-    Only sources whose path starts with `link_under` may be linked; None is for none.
+    Only sources whose path starts with `link_under` may be linked; None is for none. A symbolic
+    link could lead out of that folder, so it is linked only where `link_under` is empty.
     """
     for folder in {"", *(path.rpartition("/")[0] for path in placements)}:
         os.makedirs(f"{directory}/{folder}", exist_ok=True)
     for path, source in placements.items():
         target = f"{directory}/{path}"
         link = link_under is not None and source.startswith(link_under)
+        link = link and not (link_under and os.path.islink(source))
         yield path, place_file(source, target, link=link, preserve_mtime=preserve_mtime)
 
 
