@@ -34,7 +34,8 @@ STACKS = {
     ),
     "torch": Stack(f"{frameworks.TORCH} torchvision", "pytorch", "libcudnn.so.9 libnccl.so.2"),
     "jax": Stack("jax[cuda13]==0.11.2", "xla", "libcudart.so.13 libcusolver.so.12"),
-    "tf": Stack("tensorflow[and-cuda]", "tf", "libcublas.so.12 libcudnn.so.9"),
+    # With NumPy 2.6, TensorFlow fails at its import.
+    "tf": Stack("tensorflow[and-cuda] numpy<2.5", "tf", "libcublas.so.12 libcudnn.so.9"),
     "cudf": Stack("cudf-cu13", "rapids", "libnvcomp.so.5 libnvvm.so.4"),
     "whisper": Stack(
         f"{frameworks.TORCH} faster-whisper",
