@@ -22,6 +22,8 @@ extern "C" int launch() {
 }
 """
 LAUNCH = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).launch())"
+# CUDA's errors for "no kernel image for this GPU" and "PTX too new for this driver".
+NO_CODE_TO_RUN = 209, 222
 COMPRESS = "-Xfatbin=-compress-all --compress-mode="
 # A name, to its images and more flags. Those that start with `newer` are built with `newer_nvcc`.
 CASES = {
@@ -91,7 +93,7 @@ def check(built: Path, scratch: Path) -> bool:
         print(
             f"| {name} | {CASES[name]} | {predicted} | {seen}{f' (error {as_is})' * bool(as_is)} |"
         )
-        return bool(seen == predicted)
+        return bool(seen == predicted) and as_is in (0, *NO_CODE_TO_RUN)
 
     print("| library | built with | predicted | seen |\n|---|---|---|---|")
     with ThreadPoolExecutor() as pool:
