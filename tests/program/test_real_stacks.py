@@ -92,9 +92,9 @@ def environment(tmp_path):
 
 
 def install(environment, *words):
-    """With uv, from where pip is set to look."""
+    """With uv, from where pip is set to look. A cache of all the stacks would fill the disk."""
     links = [f"--find-links={each}" for each in os.environ.get("PIP_FIND_LINKS", "").split()]
-    run(find_uv_bin(), "pip", "install", "--python", environment, *links, *words)
+    run(find_uv_bin(), "pip", "install", "--no-cache", "--python", environment, *links, *words)
 
 
 @each_stack
