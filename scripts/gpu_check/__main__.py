@@ -3,8 +3,8 @@
     PYTHONPATH=tools python -m scripts.gpu_check FOLDER
 
 It first builds in FOLDER what is not there yet. That takes 15 GB, and `scripts/setup`'s tools.
-Remove the folder after a change. The checks run at once. They need an H100 or H200, driver 580,
-g++, ninja, `unshare`, and a CUDA toolkit with `ncu` and `compute-sanitizer`. The Python must have
+Remove the folder after a change. The checks need an H100 or H200 to themselves, driver 580, g++,
+ninja, `unshare`, and a CUDA toolkit with `ncu` and `compute-sanitizer`. The Python must have
 PyTorch 2.11 with NVIDIA's wheels, torchvision, transformers, JAX 0.11.2, CuPy, numba-cuda, and this
 package's own requirements. Tables go to standard output, and the jobs' own output to standard
 error. Times are not checked: `benchmarks.gpu` shows them.
@@ -32,7 +32,9 @@ CHECKS = {
     "cuda_cpp": (cuda_cpp.check, {"all", "gpu_test", *cuda_cpp.COMPILERS}),
     "fleet": (fleet.check, {"all", "cupy", "fleet"}),
     "nccl_ep": (cuda_cpp.check_nccl_ep, {"nccl_ep"}),
+    "pjrt": (cuda_cpp.check_pjrt, {"all", *cuda_cpp.COMPILERS}),
 }
+NEEDS_THE_GPU_ALONE = "pjrt"
 
 
 def _run(name: str, built: Path) -> tuple[bool, str]:
@@ -46,6 +48,15 @@ def _run(name: str, built: Path) -> tuple[bool, str]:
             holds = False
     verdict = f"{'passed' if holds else 'FAILED'} in {time.monotonic() - start:.0f} s"
     return holds, f"\n## {name}: {verdict}\n\n{report.getvalue()}"
+
+
+def _run_together(names: list[str], built: Path) -> list[str]:
+    """Print each check's report as it ends, and return the names of those that failed."""
+    with ProcessPoolExecutor(len(CHECKS)) as pool:
+        runs = {pool.submit(_run, name, built): name for name in names}
+        for each in as_completed(runs):
+            print(each.result()[1], end="", flush=True)
+    return [name for each, name in runs.items() if not each.result()[0]]
 
 
 def main() -> int:
@@ -67,11 +78,8 @@ def main() -> int:
     subprocess.check_call(
         ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     )
-    with ProcessPoolExecutor(len(CHECKS)) as pool:
-        runs = {pool.submit(_run, name, built): name for name in names}
-        for each in as_completed(runs):
-            print(each.result()[1], end="", flush=True)
-    failed = [name for each, name in runs.items() if not each.result()[0]]
+    failed = _run_together([name for name in names if name != NEEDS_THE_GPU_ALONE], built)
+    failed += _run_together([name for name in names if name == NEEDS_THE_GPU_ALONE], built)
     print(f"\nFailed: {', '.join(failed) or 'none'}. Skipped: {', '.join(options.skip) or 'none'}.")
     return int(bool(failed))
 

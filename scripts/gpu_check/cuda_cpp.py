@@ -22,9 +22,10 @@ from scripts.gpu_check.running import (
 )
 
 COMPILERS = "nvcc", "clang"
+PJRT = "pjrt"
 # Each example's packages. Each has a program of its own name, but for JAX's operation.
 EXAMPLES = {
-    "cuda_cpp": ("matmul", "device_link", "pjrt", "jax_ffi"),
+    "cuda_cpp": ("matmul", "device_link", PJRT, "jax_ffi"),
     "cuda_rules": ("objects", "shared", "driver_api"),
 }
 FFI_LIBRARY = "libscale_op.so"
@@ -63,7 +64,7 @@ def _example(folder: Path, sandbox: Path) -> Command:
     if folder.name == "jax_ffi":
         main = ROOT / "examples/cuda_cpp/jax_ffi/main.py"
         return [sandbox / LAUNCHER, "--", sys.executable, main, folder / FFI_LIBRARY]
-    return [folder / folder.name, *[sandbox] * (folder.name == "pjrt")]
+    return [folder / folder.name]
 
 
 def _alone_in(sandbox: Path) -> Command:
@@ -79,6 +80,7 @@ def check(built: Path, scratch: Path) -> bool:
         for compiler in COMPILERS
         for names in EXAMPLES.values()
         for name in names
+        if name != PJRT
     }
     among_decoys["a `gpu_test`'s wrapper"] = [built / "gpu_test/wrapped_test"]
     extension: Command = [*_alone_in(sandbox), sys.executable, JOBS_FOLDER / "torch_extension.py"]
@@ -87,6 +89,18 @@ def check(built: Path, scratch: Path) -> bool:
         rows = [pool.submit(run, "PyTorch's inline extension", extension, {}, built)]
         rows += [pool.submit(run, *each, decoys, built) for each in among_decoys.items()]
     return all(row.result() for row in rows)
+
+
+def check_pjrt(built: Path, scratch: Path) -> bool:
+    """The plugin takes three quarters of the GPU's memory, so nothing may run beside this."""
+    sandbox = built / "all"
+    decoys = make_decoy(sandbox, scratch / "decoy")
+    print(_HEAD)
+    rows = [
+        run(f"`{PJRT}`, {compiler}", [built / compiler / PJRT / PJRT, sandbox], decoys, built)
+        for compiler in COMPILERS
+    ]
+    return all(rows)
 
 
 def check_nccl_ep(built: Path, scratch: Path) -> bool:

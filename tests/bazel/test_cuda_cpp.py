@@ -69,7 +69,6 @@ def test_the_example_builds(module):
     env = NO_GPU | {"GPU_SANDBOX_DRIVER": "none"}
     result = run(out / "pjrt/pjrt", out / "sandbox", env=env, check=False)
     assert (result.returncode, result.stdout) == (1, "PJRT API: plugin 0.115, headers 0.115\n")
-    assert "No visible GPU devices" in result.stderr  # The plugin checks its options before that.
 
 
 def test_attributes_reach_what_they_do_in_rules_cuda_and_one_change_compiles_one_file(module):

@@ -41,11 +41,7 @@ int main(int argc, char **argv) {
   printf("PJRT API: plugin 0.%d, headers 0.%d\n", api->pjrt_api_version.minor_version,
          PJRT_API_MINOR);
   CALL(PJRT_Plugin_Initialize, initialized);
-  /* Without this option, the plugin takes three quarters of the GPU's memory at once. */
-  PJRT_NamedValue on_demand = {PJRT_NamedValue_STRUCT_SIZE, .name = "preallocate",
-                               .name_size = sizeof "preallocate" - 1, .type = PJRT_NamedValue_kBool,
-                               .bool_value = false, .value_size = 1};
-  CALL(PJRT_Client_Create, created, .create_options = &on_demand, .num_options = 1);
+  CALL(PJRT_Client_Create, created);
   CALL(PJRT_Client_AddressableDevices, devices, .client = created.client);
 
   PJRT_Program program = {PJRT_Program_STRUCT_SIZE, .code = CODE, .code_size = sizeof CODE - 1,
