@@ -6,12 +6,14 @@ tools/gpu_sandbox/vendors/cuda/needs.py says what each field means. Only literal
 FRAMEWORKS = {
     "cupy-cuda12x": {
         "components": ["cuda_cudart", "cuda_nvrtc", "libcublas", "libcufft", "libcurand", "libcusolver", "libcusparse"],
+        "covers": ["nvmath-python"],
         "headers": True,
         "major": "12",
-        "reason": "CuPy compiles its kernels at run time. It also links to cuTENSOR and NCCL, and works without them.",
+        "reason": "CuPy compiles its kernels at run time. It also links to cuTENSOR and NCCL, and works without them. Since 14.3 it calls its libraries through nvmath's bindings.",
     },
     "cupy-cuda13x": {
         "components": ["cuda_cudart", "cuda_nvrtc", "libcublas", "libcufft", "libcurand", "libcusolver", "libcusparse"],
+        "covers": ["nvmath-python"],
         "headers": True,
         "major": "13",
         "reason": "As for cupy-cuda12x.",

@@ -218,6 +218,28 @@ def test_a_package_that_compiles_at_run_time_gets_headers(tmp_path, lock):
     assert found.headers and {"cuda_cccl", "cuda_crt", "cuda_nvrtc"} < {*found.components}
 
 
+@pytest.mark.parametrize(
+    ("wanted", "has_the_extra"),
+    [
+        ("nvmath-python", True),
+        ("nvmath-python cupy-cuda13x==1.0", True),
+        ("cupy-cuda13x==2.0", False),
+        ("nvmath-python[cu13] cupy-cuda13x==2.0", True),
+    ],
+)
+def test_cupy_takes_only_bindings_from_nvmath(tmp_path, lock, wheels, use, wanted, has_the_extra):
+    more, extra = tmp_path / "more", "nvidia-nccl-cu13==14.0; extra == 'cu13'"
+    write_wheel(more, "nvmath-python", "1.0", {"nvmath.py": b""}, [extra], ["cu13"])
+    write_wheel(more, "cupy-cuda13x", "2.0", {"cupy.py": b""}, ["nvmath-python"])
+    for name in ("cuda-nvrtc", "cublas", "cufft", "cusolver"):
+        library = shared_library(tmp_path / f"lib{name.removeprefix('cuda-')}.so.13")
+        files = {f"nvidia/cu13/lib/{library.name}": library.read_bytes()}
+        write_wheel(more, f"nvidia-{name}", "13.0.1", files)
+    use(no_index=1, find_links=f"{wheels} {more}")
+    lock(*(f"--for={each}" for each in wanted.split()), "--out=lock")
+    assert ("nccl" in find_lock(tmp_path / "lock").components) == has_the_extra
+
+
 def test_wheels_that_uv_is_told_to_exclude_are_locked(tmp_path, lock):
     excluded = ["nvidia-nccl-cu13", CUDART]
     (tmp_path / "pyproject.toml").write_text(f"[tool.uv]\nexclude-dependencies = {excluded}")

@@ -29,6 +29,7 @@ class Framework:
     extra: str = ""  # The extra behind which it declares what it cannot do without.
     headers: bool = False
     only_alone: bool = False  # The row counts only if no other package uses CUDA.
+    covers: tuple[str, ...] = ()  # Packages whose rows do not count, where it requires them.
 
 
 @dataclass(frozen=True)
@@ -173,8 +174,11 @@ class _Survey:
 
     def add_rows(self, default_major: str) -> None:
         rows = [(name, row) for name, row in frameworks().items() if name in self.program.packages]
+        covered = {
+            p.wheel for n, row in rows for p in self.program.pins(n) if p.wheel in row.covers
+        }
         for name, row in sorted(rows, key=lambda each: (each[1].only_alone, not each[1].major)):
-            if row.only_alone and self.major:
+            if name in covered or (row.only_alone and self.major):
                 continue
             major = row.major or self.major or default_major
             if row.extra:
