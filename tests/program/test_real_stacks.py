@@ -14,6 +14,7 @@ from gpu_sandbox.base.claim import remove_tree
 from tests.support import ROOT, cli, frameworks, run, shared_library
 
 pytestmark = pytest.mark.real
+FAKE_DRIVER = ROOT / "tests/sealing/fake_driver.c"
 
 
 @dataclass
@@ -24,14 +25,21 @@ class Stack:
     script: str
     libraries: str
     is_small: bool = False
+    needs_driver: bool = False
 
 
+CUPY = "cupy_kernel", "libnvrtc.so.13 libcufft.so.12 libcusolver.so.12"
+# CI runs the small ones, so they are pinned: a new release must not fail another's change.
 STACKS = {
-    "numba": Stack("numba-cuda[cu13] numpy<2.5", "numba_kernel", "libnvvm.so.4", is_small=True),
-    "cupy": Stack("cupy-cuda13x", "cupy_kernel", "libnvrtc.so.13 libcufft.so.12", is_small=True),
-    "ort": Stack(
-        "onnxruntime-gpu", "onnx_provider", "libcublas.so.13 libcudnn.so.9", is_small=True
+    "numba": Stack(
+        "numba-cuda[cu13]==0.30.4 numpy<2.5", "numba_kernel", "libnvvm.so.4", is_small=True
     ),
+    "cupy": Stack("cupy-cuda13x==14.2.0", *CUPY, is_small=True),
+    "ort": Stack(
+        "onnxruntime-gpu==1.32.0", "onnx_provider", "libcublas.so.13 libcudnn.so.9", is_small=True
+    ),
+    # It loads cuSOLVER through nvmath, which first asks the driver for its version.
+    "cupy_on_nvmath": Stack("cupy-cuda13x>=14.3", *CUPY, needs_driver=True),
     "torch": Stack(f"{frameworks.TORCH} torchvision", "pytorch", "libcudnn.so.9 libnccl.so.2"),
     "jax": Stack("jax[cuda13]==0.11.2", "xla", "libcudart.so.13 libcusolver.so.12"),
     # With NumPy 2.6, TensorFlow fails at its import.
@@ -63,6 +71,8 @@ def check(stack, sandbox, python, folder):
     script = Path(__file__).with_name("stacks") / f"{stack.script}.py"
     for provider in folder.glob("env/lib/*/site-packages/onnxruntime/capi/*_providers_cuda.so"):
         env["GPU_SANDBOX_DRIVER"] = str(fake_driver_for(provider, folder))
+    if stack.needs_driver:
+        env["GPU_SANDBOX_DRIVER"] = str(shared_library(folder / "libcuda.so.1", "", FAKE_DRIVER))
     text = f"import runpy; runpy.run_path({str(script)!r}){frameworks.PRINT_MAPPED}"
     result = run(*python, "-c", text, env=env, cwd=folder)
     own = {str(file.resolve()): file.name for file in (sandbox / "lib").iterdir()}
@@ -80,7 +90,7 @@ def fake_driver_for(library, folder):
         f"int {name}(void) {{ return 100; }}"
         for name in {*names} - {"cuInit", "cuDriverGetVersion"}
     )
-    return shared_library(folder / "libcuda.so.1", source, ROOT / "tests/sealing/fake_driver.c")
+    return shared_library(folder / "libcuda.so.1", source, FAKE_DRIVER)
 
 
 @pytest.fixture
